@@ -187,7 +187,7 @@ func (m *Manager) placeAsks(a *app, ask Ask) (err error) {
 }
 
 func (m *Manager) release(a *app, at *attempt, id model.ContainerID) {
-	if c := a.containers[id]; c != nil {
+	if c := m.containerOf(a, id); c != nil {
 		m.abort(c, model.ExitAborted, releasedByMaster)
 	} else if id.Epoch() != m.settings.Epoch && len(at.earlyReleases) < maxEarlyReleases {
 		if at.earlyReleases == nil {
@@ -237,14 +237,14 @@ func (m *Manager) allocation(a *app) *Allocation {
 	reply := &Allocation{
 		ResponseID: at.responseID, User: a.User, LogContext: a.logContext, Priority: a.Priority,
 		Headroom: m.sched.Headroom(a.ID), Nodes: m.nodeCounts[NodeRunning],
-		Granted:   a.grants(at.granted, m.handOver),
-		Inherited: a.grants(at.inherited, m.describe),
+		Granted:   m.grants(at.granted, m.handOver),
+		Inherited: m.grants(at.inherited, m.describe),
 		Resized:   at.resized, ResizeErrors: at.resizeErrors,
 	}
 	reply.Rejected, at.trials.rejected = at.trials.rejected, nil
 	reply.NewNodes = at.firstOnTheirNodes(reply.Granted, reply.Inherited)
 	if len(at.warned) > 0 {
-		reply.Warned = a.grants(slices.SortedFunc(maps.Keys(at.warned), model.ContainerID.Compare), m.describe)
+		reply.Warned = m.grants(slices.SortedFunc(maps.Keys(at.warned), model.ContainerID.Compare), m.describe)
 	}
 	reply.Exits = slices.Grow(reply.Exits, len(at.exits))
 	for _, e := range at.exits {
@@ -265,17 +265,6 @@ func reuse[T any](list []T) []T {
 		return nil
 	}
 	return list[:0]
-}
-
-// grants describes those of the containers that still exist.
-func (a *app) grants(ids []model.ContainerID, describe func(*container) Grant) []Grant {
-	grants := make([]Grant, 0, len(ids))
-	for _, id := range ids {
-		if c := a.containers[id]; c != nil {
-			grants = append(grants, describe(c))
-		}
-	}
-	return grants
 }
 
 func (c *conversation) firstOnTheirNodes(lists ...[]Grant) (first []*Grant) {

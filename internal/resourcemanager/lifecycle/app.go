@@ -33,14 +33,16 @@ type app struct {
 	saveState
 	context, logContext []byte
 
-	attempt    *attempt // nil once the application has left the scheduler
-	containers map[model.ContainerID]*container
-	ranOn      nodeSet
-	logReports map[model.NodeID]nodeLogs // each unfinished node's latest
-	meter      meter
-	losses     Losses
-	lifetime   timer
-	timeLimit  timer
+	attempt     *attempt // nil once the application has left the scheduler
+	containers  containerList
+	latestShape *Shape
+	spans       []keptSpan // of ended containers
+	ranOn       nodeSet
+	logReports  map[model.NodeID]nodeLogs // each unfinished node's latest
+	meter       meter
+	losses      Losses
+	lifetime    timer
+	timeLimit   timer
 	// exitedMasters may be forgotten by their nodes once the attempts' ends are stored.
 	exitedMasters []exit
 	answerable    bool
@@ -118,9 +120,6 @@ func (m *Manager) addApp(record AppRecord, s Submission) *app {
 	a := &app{AppRecord: record, context: s.Context, logContext: s.LogContext}
 	a.version = m.settings.Epoch << 32 // so that a version seen before a restart is never seen again
 	a.meter.restore(record, m.settings.Types)
-	if !record.State.Final() {
-		a.containers = map[model.ContainerID]*container{}
-	}
 	m.apps[a.ID] = a
 	m.appOrder.Set(a)
 	return a
@@ -130,7 +129,7 @@ func (m *Manager) dropApp(a *app) {
 	delete(m.apps, a.ID)
 	m.appOrder.Delete(a)
 	m.shown.tree.Delete(&a.AppRecord)
-	m.ends.drop(a.ID)
+	m.ends.drop(a)
 }
 
 func (m *Manager) watchLifetime(a *app) {
@@ -182,7 +181,7 @@ func (m *Manager) leave(a *app) {
 		}
 	}
 	m.awaitLogs(a)
-	a.containers, a.ranOn = nil, nil
+	a.containers, a.latestShape, a.ranOn = nil, nil, nil
 	m.persist(a)
 }
 

@@ -106,13 +106,13 @@ func (m *Manager) watchMaster(a *app) {
 
 func (m *Manager) masterGranted(a *app, c *container) {
 	m.step(a, amGranted, "")
-	a.LastAttempt().AM = &AMRecord{Container: c.ID, Node: c.Node, NodeHTTP: c.node.HTTPAddress()}
+	a.LastAttempt().AM = &AMRecord{Container: c.ID, Node: c.node.ID, NodeHTTP: c.node.HTTPAddress()}
 	if a.Launched == 0 || a.Began == 0 && a.Recalled {
 		a.Launched = cmp.Or(a.Launched, m.now.UnixMilli())
 		m.watchTimeLimit(a)
 	}
 	m.persist(a)
-	m.log.Info("master placed", "application", a.ID, "attempt", a.attempt.id, "container", c.ID, "node", c.Node)
+	m.log.Info("master placed", "application", a.ID, "attempt", a.attempt.id, "container", c.ID, "node", c.node.ID)
 }
 
 // launch starts a master whose container is stored, so that no restart can start the attempt twice.
@@ -233,7 +233,7 @@ func (m *Manager) closeAttempt(a *app, keepContainers bool) []exit {
 	at := a.attempt
 	m.timers.cancel(&at.liveness.timer)
 	m.hangUp(at)
-	for _, c := range sortedContainers(a.containers) {
+	for _, c := range a.containers.sorted() {
 		if !keepContainers || c.AM || !c.seenRunning {
 			m.keepSpan(c, model.ExitKilledAfterAppCompletion)
 			m.observeEnd(c, model.ExitKilledAfterAppCompletion, "Its attempt has ended.")

@@ -1,82 +1,67 @@
 package lifecycle
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/clew-project/clew/internal/model"
 	"github.com/clew-project/clew/internal/scheduler"
 )
 
+// container is kept small: a large cluster has a million.
 type container struct {
-	scheduler.Container
-	app     *app
-	node    *node
-	created time.Time
-	place   int // in its node's list
+	ID    model.ContainerID
+	chain *container // in Manager.containers
+	node  *node
+	*Shape
 	unusedLink
-	wish *spareWish // the opportunistic request that it answers, or nil
+	created                 int64 // milliseconds since 1970
+	placeInApp, placeOnNode int32
+	Version                 int32
+	lastListed              int32 // the id of the last heartbeat that listed it
 
+	locality      scheduler.Locality
 	opportunistic bool
 	handedOver    bool // a token for it has left the ResourceManager
 	seenRunning   bool
-	lastListed    int32 // the id of the last heartbeat that listed it
 }
 
-// Grant is a container with all that its token needs.
-type Grant struct {
-	scheduler.Container
-	User                            string
-	NodeName, NodeHTTP, NodeService string
-	nodeNumber                      int
-	Created, Expires                time.Time
-	Opportunistic                   bool
-	Volumes                         *Volumes // or nil
-}
-
-// exit is the end of a container. Its node, if it reported the end, keeps that report until it is told to forget it.
-type exit struct {
-	model.ContainerExit
-	reporter *node
-}
-
-func sortedContainers(set map[model.ContainerID]*container) []*container {
-	return slices.SortedFunc(maps.Values(set), byID)
-}
-
-func byID(a, b *container) int { return a.ID.Compare(b.ID) }
-
-func (n *node) sortedContainers() []*container {
-	return slices.SortedFunc(slices.Values(n.containers), byID)
-}
-
-// container returns a live container, or nil. Only applications index theirs: each further map would cost a grant as much as its scheduling.
-func (m *Manager) container(id model.ContainerID) *container {
-	if a := m.apps[id.App()]; a != nil {
-		return a.containers[id]
+// scheduled describes an opportunistic container to the scheduler, which does not know it.
+func (c *container) scheduled() scheduler.Container {
+	return scheduler.Container{
+		ID: c.ID, Node: c.node.ID, Size: c.Size, Priority: c.Priority, RequestID: c.RequestID, Tags: c.Tags,
+		Partition: c.Partition, Borrowed: c.Borrowed, Locality: c.locality, Version: c.Version,
 	}
-	return nil
 }
 
-func (m *Manager) containerOn(n *node, id model.ContainerID) *container {
-	if c := m.container(id); c != nil && c.node == n {
-		return c
+// reshape takes the scheduler's new description of the container.
+func (m *Manager) reshape(c *container, now *scheduler.Container) {
+	c.app.meter.add(m.now, now.Size.Minus(c.Size))
+	c.answer(c.app.shapeOf(now), c.wish)
+	c.Version = now.Version
+}
+
+// answer sets the container's shape, and the opportunistic request that it is for, if any.
+func (c *container) answer(shape *Shape, wish *spareWish) {
+	if c.Shape = shape; wish != nil {
+		c.Shape = new(*shape)
+		c.wish = wish
 	}
-	return nil
 }
 
-func (m *Manager) addContainer(placed scheduler.Container, created time.Time) *container {
-	c := &container{Container: placed, app: m.apps[placed.ID.App()], node: m.nodes[placed.Node], created: created}
-	c.app.containers[c.ID], c.place, c.node.containers = c, len(c.node.containers), append(c.node.containers, c)
+func (m *Manager) addContainer(placed *scheduler.Container, created time.Time) *container {
+	c := &container{
+		ID: placed.ID, Shape: m.apps[placed.ID.App()].shapeOf(placed), node: m.nodes[placed.Node],
+		created: created.UnixMilli(), Version: placed.Version, locality: placed.Locality,
+	}
+	m.containers.add(c)
 	c.app.meter.add(m.now, c.Size)
 	c.node.countTags(c.Tags, 1)
 	return c
 }
 
-func (m *Manager) grant(placed scheduler.Container) {
+func (m *Manager) grant(placed *scheduler.Container) {
 	c := m.addContainer(placed, m.now)
-	c.app.Locality[c.Locality]++
+	c.app.Locality[c.locality]++
 	m.countGrant(c)
 	if c.AM {
 		m.masterGranted(c.app, c)
@@ -89,24 +74,6 @@ func (m *Manager) grant(placed scheduler.Container) {
 	m.notifyMaster(c.app)
 }
 
-// handOver starts the time in which the container must be seen on its node.
-func (m *Manager) handOver(c *container) Grant {
-	m.observeStart(c)
-	c.handedOver = true
-	c.app.ranOn.add(c.node.number)
-	grant := m.describe(c)
-	m.expectStart(c, grant.Expires)
-	return grant
-}
-
-func (m *Manager) describe(c *container) Grant {
-	return Grant{
-		Container: c.Container, User: c.app.User, NodeName: c.node.name, NodeHTTP: c.node.http, NodeService: c.node.Service, nodeNumber: c.node.number,
-		Created: c.created, Expires: m.now.Add(m.settings.AllocationExpiry), Opportunistic: c.opportunistic,
-		Volumes: c.app.volumesOf(c),
-	}
-}
-
 // remove frees the container's room, if the scheduler has not done so itself.
 func (m *Manager) remove(c *container) {
 	m.sched.Release(c.ID)
@@ -116,10 +83,7 @@ func (m *Manager) remove(c *container) {
 	m.countRelease(c)
 	c.node.countTags(c.Tags, -1)
 	m.stopExpecting(c)
-	delete(c.app.containers, c.ID)
-	last := c.node.containers[len(c.node.containers)-1]
-	c.node.containers[c.place], last.place = last, c.place
-	c.node.containers = slices.Delete(c.node.containers, len(c.node.containers)-1, len(c.node.containers))
+	m.containers.remove(c)
 	c.app.meter.add(m.now, c.Size.Times(-1))
 	delete(c.app.attempt.warned, c.ID)
 }
@@ -140,7 +104,8 @@ func (m *Manager) abort(c *container, status model.ExitStatus, diagnostics strin
 	how := exit{ContainerExit: model.ContainerExit{ID: c.ID, Status: status, Diagnostics: diagnostics}}
 	if c.node.state.Active() && !c.AM && diagnostics != releasedByMaster {
 		// The node keeps its report of the end until the master has heard, so that a restart in between does not lose it.
-		c.node.finished[c.ID], how.reporter = true, c.node
+		m.reports.keep(c.node, c.ID)
+		how.reporter = c.node
 	}
 	m.ended(c, how)
 }
@@ -156,19 +121,4 @@ func (m *Manager) ended(c *container, how exit) {
 	how.Opportunistic = c.opportunistic
 	m.noteFailure(c, how.ContainerExit)
 	m.tellExit(c.app, how)
-}
-
-func (m *Manager) tellExit(a *app, how exit) {
-	a.attempt.exits = append(a.attempt.exits, how)
-	m.notifyMaster(a)
-}
-
-// forget lets the nodes drop their reports of these exits.
-func (m *Manager) forget(exits []exit) {
-	for _, e := range exits {
-		if e.reporter != nil && e.reporter.finished[e.ID] {
-			delete(e.reporter.finished, e.ID)
-			e.reporter.orders.Forget = append(e.reporter.orders.Forget, e.ID)
-		}
-	}
 }

@@ -136,7 +136,7 @@ func TestNothingIsKeptOf100000ContainersHoweverTheyEnd(t *testing.T) {
 	}
 	r.beat(nodeID(1))
 	n := r.nodes[nodeID(1)]
-	if left := len(r.allContainers()) + len(n.containers) + len(n.finished) + len(n.orders.Forget) + len(r.apps) + r.shown.tree.Len() + r.ends.count; left != 0 {
-		t.Errorf("left: %d containers, %d ends on the node, %d applications, %d spans", len(r.allContainers()), len(n.finished), len(r.apps), r.ends.count)
+	if left := len(r.allContainers()) + len(n.containers) + len(r.reports) + len(n.orders.Forget) + len(r.apps) + r.shown.tree.Len() + r.ends.count; left != 0 {
+		t.Errorf("left: %d containers, %d ends on the node, %d applications, %d spans", len(r.allContainers()), len(r.reports), len(r.apps), r.ends.count)
 	}
 }

@@ -45,10 +45,10 @@ func (m *Manager) noteFailure(c *container, how model.ContainerExit) {
 	if a.Failures = slices.Clone(a.Failures); len(a.Failures) == keptFailures { // snapshots share the old list
 		a.Failures = slices.Delete(a.Failures, keptFailures/2, keptFailures/2+1)
 	}
-	a.Failures = append(a.Failures, FailureRecord{c.ID, c.Node, how.Status, m.now.UnixMilli(), model.CutMiddle(how.Diagnostics, verdictLimit)})
+	a.Failures = append(a.Failures, FailureRecord{c.ID, c.node.ID, how.Status, m.now.UnixMilli(), model.CutMiddle(how.Diagnostics, verdictLimit)})
 	a.FailureCount++
 	m.touch(a)
-	m.log.Info("container failed", "application", a.ID, "container", c.ID, "node", c.Node, "status", how.Status)
+	m.log.Info("container failed", "application", a.ID, "container", c.ID, "node", c.node.ID, "status", how.Status)
 }
 
 // stopOnNode has the node kill a container, and tells it why.

@@ -118,7 +118,7 @@ func (m *Manager) applyStatuses(n *node, h Heartbeat, first bool) {
 	for _, id := range h.Running {
 		c := m.containerOn(n, id)
 		if c == nil {
-			if first && !n.finished[id] {
+			if first && !m.reports.has(n, id) {
 				m.stopStray(n, id, false)
 			}
 			continue
@@ -144,10 +144,10 @@ func (m *Manager) applyStatuses(n *node, h Heartbeat, first bool) {
 
 func (m *Manager) reportedExit(n *node, ended model.ContainerExit) {
 	if c := m.containerOn(n, ended.ID); c != nil {
-		n.finished[c.ID] = true
+		m.reports.keep(n, c.ID)
 		ended.Diagnostics = model.CutMiddle(ended.Diagnostics, m.settings.MaxDiagnostics)
 		m.ended(c, exit{ContainerExit: ended, reporter: n})
-	} else if !n.finished[ended.ID] {
+	} else if !m.reports.has(n, ended.ID) {
 		n.orders.Forget = append(n.orders.Forget, ended.ID)
 	}
 }

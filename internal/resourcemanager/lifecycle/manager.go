@@ -73,13 +73,15 @@ type Manager struct {
 	now    time.Time
 	timers timers
 
-	apps      map[model.AppID]*app
-	appOrder  *btree.BTreeG[*app]
-	shown     Records
-	completed []model.AppID // oldest first
-	ends      spanKeeper
-	unused    unused
-	spare     spare
+	apps       map[model.AppID]*app
+	appOrder   *btree.BTreeG[*app]
+	shown      Records
+	completed  []model.AppID // oldest first
+	containers containerIndex
+	reports    keptReports
+	ends       spanKeeper
+	unused     unused
+	spare      spare
 	// dependents are by the application that they wait for.
 	dependents map[model.AppID]map[model.AppID]*app
 	recovering bool
@@ -114,7 +116,7 @@ func New(settings Settings, sched *scheduler.Scheduler, effects Effects, log *sl
 		apps:       map[model.AppID]*app{},
 		appOrder:   btree.NewBTreeGOptions(func(a, b *app) bool { return a.ID.Compare(b.ID) < 0 }, unlocked),
 		shown:      newRecords(),
-		ends:       spanKeeper{spans: map[model.AppID][]keptSpan{}},
+		reports:    keptReports{},
 		numbers:    nodeNumbers{byID: map[model.NodeID]int{}},
 		dependents: map[model.AppID]map[model.AppID]*app{},
 		nodes:      map[model.NodeID]*node{},
@@ -156,8 +158,8 @@ func (m *Manager) Settle() time.Time {
 }
 
 func (m *Manager) applyDecisions(decisions scheduler.Decisions) {
-	for _, granted := range decisions.Grants {
-		m.grant(granted)
+	for i := range decisions.Grants {
+		m.grant(&decisions.Grants[i])
 	}
 	for _, resized := range decisions.Resized {
 		m.resized(resized)

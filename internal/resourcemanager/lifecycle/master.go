@@ -75,7 +75,7 @@ func (m *Manager) Register(r Registration) (Welcome, error) {
 	m.log.Info("master registered", "application", a.ID, "attempt", at.id, "host", r.Host)
 
 	welcome := Welcome{App: a.shown, Maximum: m.sched.MaximumAllocation(a.Queue)}
-	for _, c := range sortedContainers(a.containers) {
+	for _, c := range a.containers.sorted() {
 		if c.handedOver && !c.AM && (c.ID.Attempt != at.id || takesOver) {
 			welcome.Inherited = append(welcome.Inherited, m.describe(c))
 		}

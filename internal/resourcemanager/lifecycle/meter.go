@@ -34,7 +34,9 @@ type meter struct {
 }
 
 func (u *meter) add(now time.Time, change model.Resources) {
-	u.total.add(u.held, now.Sub(u.since))
+	if !now.Equal(u.since) {
+		u.total.add(u.held, now.Sub(u.since))
+	}
 	u.held, u.since = u.held.Plus(change), now
 }
 

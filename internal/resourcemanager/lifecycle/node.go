@@ -82,7 +82,7 @@ type NodeRegistration struct {
 type node struct {
 	NodeFacts
 	number     int
-	name, http string // its id and its HTTP address as text, for each of its containers
+	site       *Site
 	state      NodeState
 	why        string // it is in that state
 	health     Health
@@ -93,16 +93,17 @@ type node struct {
 	drain      draining
 	silent     bool // past Settings.SilenceLimit
 	change     int64
-	returned   bool                       // it has registered before with this ResourceManager, which therefore knows all its containers
-	containers []*container               // in no order
-	tags       map[string]int             // of its containers
-	finished   map[model.ContainerID]bool // reported, and not yet to be forgotten
+	returned   bool // it has registered before with this ResourceManager, which therefore knows all its containers
+	containers containerList
+	tags       map[string]int // of its containers
+	stay       int32          // counts, from 1, its times as an active node
 	exchange
 	spareUsed model.Resources // by its opportunistic containers, running or not
 }
 
 func (m *Manager) addNode(facts NodeFacts) *node {
-	n := &node{NodeFacts: facts, name: facts.ID.String(), http: facts.HTTPAddress(), number: m.numbers.assign(facts.ID), finished: map[model.ContainerID]bool{}}
+	n := &node{NodeFacts: facts, number: m.numbers.assign(facts.ID), stay: 1}
+	n.site = n.newSite()
 	m.nodes[n.ID] = n
 	m.nodeOrder.Set(n)
 	return n
@@ -120,7 +121,8 @@ func (m *Manager) RegisterNode(r NodeRegistration) {
 		m.setNodeState(n, NodeRebooted, "it came back in another rack")
 	}
 	m.resync(n, "it has registered again")
-	n.NodeFacts, n.http, n.exchange = r.NodeFacts, r.HTTPAddress(), exchange{}
+	n.NodeFacts, n.exchange = r.NodeFacts, exchange{}
+	n.site = n.newSite()
 	if n.state.scheduled() {
 		m.expect(m.sched.ResizeNode(n.ID, n.Capacity))
 		m.Relabel(n.ID, n.Partition, n.Attributes)
@@ -231,14 +233,14 @@ func (m *Manager) setNodeState(n *node, state NodeState, why string) {
 		}
 		m.expect(m.sched.DrainNode(n.ID, n.silent || state == NodeDecommissioning))
 	} else if was.scheduled() {
-		for _, c := range n.sortedContainers() {
+		for _, c := range n.containers.sorted() {
 			m.abort(c, model.ExitAborted, fmt.Sprintf("Container released on a *lost* node. Node %s is %s: %s.", n.ID, state, why))
 		}
 		m.sched.RemoveNode(n.ID)
 	}
 	if !state.Active() {
 		m.answerNode(n, farewell(n, why))
-		clear(n.finished)
+		n.stay++ // which voids its kept reports
 		m.retain(n)
 	}
 	if !state.Active() && was != "" {

@@ -186,9 +186,9 @@ func (m *Manager) grantSpare(a *app, nodes []*node, ranked bool) bool {
 		d.thisCall++
 		w.countPlace(d, n.ID.Host)
 		w.countPlace(d, n.Rack)
-		m.grant(scheduler.Container{ID: id, Node: n.ID, Size: w.granted, Priority: w.priority, RequestID: w.id, Partition: n.Partition, Locality: locality})
-		c := a.containers[id]
-		c.wish = w
+		m.grant(&scheduler.Container{ID: id, Node: n.ID, Size: w.granted, Priority: w.priority, RequestID: w.id, Partition: n.Partition, Locality: locality})
+		c := m.container(id)
+		c.answer(c.Shape, w)
 		m.markSpare(c, true)
 		return true
 	}
@@ -245,7 +245,7 @@ func (m *Manager) adoptSpare(a *app, granted []scheduler.Container) error {
 	}
 	for _, placed := range granted {
 		n := m.nodes[placed.Node]
-		if a.containers[placed.ID] != nil {
+		if m.container(placed.ID) != nil {
 			continue
 		}
 		if n == nil || !n.state.scheduled() {
@@ -254,7 +254,7 @@ func (m *Manager) adoptSpare(a *app, granted []scheduler.Container) error {
 			continue
 		}
 		placed.Partition, placed.Locality = n.Partition, scheduler.OffSwitch
-		c := m.addContainer(placed, m.now)
+		c := m.addContainer(&placed, m.now)
 		m.markSpare(c, true)
 		m.countGrant(c)
 		m.handOver(c)
@@ -272,17 +272,16 @@ func (m *Manager) retype(c *container, promote bool) (refusal string) {
 		m.markSpare(c, true)
 		c.Version++
 		m.retyped(c)
-	case m.sched.Promote(c.Container) != nil:
+	case m.sched.Promote(c.scheduled()) != nil:
 		return "RESOURCE_OUTSIDE_ALLOWED_RANGE"
 	}
 	return ""
 }
 
 // promoted is called once the scheduler has found the room.
-func (m *Manager) promoted(c *container, now scheduler.Container) {
+func (m *Manager) promoted(c *container, now *scheduler.Container) {
 	m.markSpare(c, false)
-	c.app.meter.add(m.now, now.Size.Minus(c.Size))
-	c.Container = now
+	m.reshape(c, now)
 	m.retyped(c)
 }
 

@@ -64,7 +64,7 @@ func (m *Manager) Node(id model.NodeID) (view NodeView, containers []Grant, know
 	if n == nil {
 		return view, nil, false
 	}
-	for _, c := range n.sortedContainers() {
+	for _, c := range n.containers.sorted() {
 		containers = append(containers, m.describe(c))
 	}
 	return m.viewNode(n), containers, true

@@ -36,7 +36,7 @@ func (m *Manager) preempt(decisions scheduler.Decisions) {
 			terms, _ := scheduler.ReadTerms(c.app.Tags) // they were checked at the submission
 			c.app.attempt.restarts = terms.Backfill == scheduler.RestartOnRecall
 		}
-		m.log.Info("container preempted", "application", c.app.ID, "container", c.ID, "node", c.Node, "for", victim.ForApp)
+		m.log.Info("container preempted", "application", c.app.ID, "container", c.ID, "node", c.node.ID, "for", victim.ForApp)
 		m.countPreemption(c)
 		// The scheduler has released it and cannot ask for it again, so the master hears of its end even if not of its grant.
 		m.stopOnNode(c, model.ExitPreempted, why)
@@ -52,8 +52,8 @@ func (m *Manager) recalled(a *app, why string) {
 	if a.attempt == nil || a.State.Final() {
 		return
 	}
-	if am := a.LastAttempt().AM; a.attempt.restarts && am != nil && a.containers[am.Container] != nil {
-		m.abort(a.containers[am.Container], model.ExitPreempted, why)
+	if am := a.LastAttempt().AM; a.attempt.restarts && am != nil && m.container(am.Container) != nil {
+		m.abort(m.container(am.Container), model.ExitPreempted, why)
 	}
 	if a.attempt == nil || a.Began == 0 {
 		return

@@ -116,7 +116,7 @@ func (m *Manager) reconcile(n *node, r NodeRegistration) {
 		m.recoverContainer(n, running)
 	}
 	gone := fmt.Sprintf("Node %s restarted, and no longer has the container.", n.ID)
-	for _, c := range n.sortedContainers() {
+	for _, c := range n.containers.sorted() {
 		// A node that remembers has yet to get the start, or got it after it wrote this list. Its heartbeats will tell.
 		// Any other may have run the container, and would run it again.
 		if c.handedOver && !listed[c.ID] && !r.Remembers {
@@ -180,11 +180,11 @@ func (m *Manager) owner(id model.ContainerID) *app {
 
 func (m *Manager) recoverExit(n *node, ended model.ContainerExit) {
 	a := m.owner(ended.ID)
-	if a == nil || n.finished[ended.ID] || n.returned {
+	if a == nil || m.reports.has(n, ended.ID) || n.returned {
 		m.reportedExit(n, ended)
 		return
 	}
-	n.finished[ended.ID] = true
+	m.reports.keep(n, ended.ID)
 	if how := (exit{ContainerExit: ended, reporter: n}); m.awaitsMaster(a, ended.ID) {
 		m.masterExited(a, how)
 	} else {
@@ -216,7 +216,7 @@ func (m *Manager) recoverContainer(n *node, running RunningContainer) {
 		}
 		return
 	}
-	c := m.addContainer(running.Container, running.Created)
+	c := m.addContainer(&running.Container, running.Created)
 	if running.Opportunistic {
 		m.markSpare(c, true)
 	}

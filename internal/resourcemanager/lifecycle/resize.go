@@ -31,7 +31,7 @@ type Resized struct {
 func (m *Manager) resize(a *app, requests []Resize) (refused []ResizeError) {
 	seen := map[model.ContainerID]bool{}
 	for i, request := range requests {
-		c := a.containers[request.Container]
+		c := m.containerOf(a, request.Container)
 		if c == nil {
 			refused = append(refused, ResizeError{Index: i, Reason: "INVALID_CONTAINER_ID", Version: -1})
 			continue
@@ -67,12 +67,11 @@ func (m *Manager) resized(decision scheduler.Resized) {
 	}
 	if c.opportunistic {
 		if decision.From == (model.Resources{}) { // else it was demoted in the batch that shrank it
-			m.promoted(c, decision.Container)
+			m.promoted(c, &decision.Container)
 		}
 		return
 	}
-	c.app.meter.add(m.now, decision.Size.Minus(c.Size))
-	c.Container = decision.Container
+	m.reshape(c, &decision.Container)
 	change := Resized{Grant: m.describe(c), Increase: !c.Size.Within(decision.From)}
 	c.app.attempt.resized = append(c.app.attempt.resized, change)
 	m.notifyMaster(c.app)

@@ -196,7 +196,7 @@ func (r *rig) beat(id model.NodeID, finished ...model.ContainerExit) (orders *Or
 	h := Heartbeat{Node: id, Finished: finished}
 	if n := r.nodes[id]; n != nil {
 		h.ResponseID = n.responseID
-		for _, c := range n.sortedContainers() {
+		for _, c := range n.containers.sorted() {
 			if c.handedOver && !slices.ContainsFunc(finished, func(e model.ContainerExit) bool { return e.ID == c.ID }) {
 				h.Running = append(h.Running, c.ID)
 			}
@@ -233,7 +233,7 @@ func (r *rig) expectFault(err error, fault Fault) {
 	}
 }
 
-// allContainers goes by the nodes' lists, and so checks them against the applications' maps.
+// allContainers goes by the nodes' lists, and so checks them against the applications' lists and the index.
 func (m *Manager) allContainers() map[model.ContainerID]*container {
 	all := map[model.ContainerID]*container{}
 	for _, n := range m.nodes {
@@ -242,13 +242,16 @@ func (m *Manager) allContainers() map[model.ContainerID]*container {
 			if c.opportunistic {
 				spare = spare.Minus(c.Size)
 			}
-			if all[c.ID] = c; c.place != i || m.container(c.ID) != c {
+			if all[c.ID] = c; int(c.placeOnNode) != i || c.app.containers[c.placeInApp] != c || m.container(c.ID) != c {
 				panic("the lists of containers disagree on " + c.ID.String())
 			}
 		}
 		if spare != (model.Resources{}) {
-			panic("the opportunistic containers do not add up on " + n.name)
+			panic("the opportunistic containers do not add up on " + n.ID.String())
 		}
+	}
+	if len(all) != m.containers.count {
+		panic("the index has a container that no node has")
 	}
 	return all
 }

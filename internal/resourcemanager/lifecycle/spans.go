@@ -27,9 +27,9 @@ type Span struct {
 
 // spanKeeper forgets the spans of the application that has had them longest, when there are too many.
 type spanKeeper struct {
-	apps  []model.AppID // may also hold some that have been dropped
-	spans map[model.AppID][]keptSpan
-	count int
+	apps    []*app // may also hold some that have been dropped
+	dropped int    // at most so many
+	count   int
 }
 
 // keptSpan is a Span with no pointers, which the garbage collector need not read.
@@ -49,38 +49,36 @@ func (m *Manager) restoreSpan(app model.AppID, k keptSpan) Span {
 
 func (c *container) span() keptSpan {
 	return keptSpan{
-		seq: c.ID.Seq, attempt: c.ID.Attempt.Seq, node: int32(c.node.number), started: c.created.UnixMilli(), status: model.ExitInvalid, master: c.AM,
+		seq: c.ID.Seq, attempt: c.ID.Attempt.Seq, node: int32(c.node.number), started: c.created, status: model.ExitInvalid, master: c.AM,
 		memory: int32(min(c.Size[model.Memory], math.MaxInt32)), vcores: int32(min(c.Size[model.VCores], math.MaxInt32)),
 	}
 }
 
 // keepSpan notes the end of a container that its master or its node has known.
 func (m *Manager) keepSpan(c *container, status model.ExitStatus) {
-	k, id := &m.ends, c.app.ID
-	kept := k.spans[id]
-	if !c.handedOver || len(kept) >= MaxAppSpans {
+	k, a := &m.ends, c.app
+	if !c.handedOver || len(a.spans) >= MaxAppSpans {
 		return
 	}
-	if len(kept) == 0 {
-		k.apps = append(k.apps, id)
+	if len(a.spans) == 0 {
+		k.apps = append(k.apps, a)
 	}
 	span := c.span()
 	span.ended, span.status = m.now.UnixMilli(), status
-	k.spans[id] = append(kept, span)
+	a.spans = append(a.spans, span)
 	for k.count++; k.count > maxSpans; k.apps = k.apps[1:] {
 		k.forget(k.apps[0])
+		k.apps[0] = nil
 	}
 }
 
-func (k *spanKeeper) forget(id model.AppID) {
-	k.count -= len(k.spans[id])
-	delete(k.spans, id)
-}
+func (k *spanKeeper) forget(a *app) { k.count, a.spans = k.count-len(a.spans), nil }
 
 // drop is for an application that the ResourceManager forgets.
-func (k *spanKeeper) drop(id model.AppID) {
-	if k.forget(id); len(k.apps) > 2*len(k.spans) {
-		k.apps = slices.DeleteFunc(k.apps, func(id model.AppID) bool { return k.spans[id] == nil })
+func (k *spanKeeper) drop(a *app) {
+	k.forget(a)
+	if k.dropped++; 2*k.dropped > len(k.apps) {
+		k.apps, k.dropped = slices.DeleteFunc(k.apps, func(a *app) bool { return a.spans == nil }), 0
 	}
 }
 
@@ -91,10 +89,10 @@ func (m *Manager) Spans(id model.AppID, by scheduler.User) ([]Span, error) {
 		return nil, err
 	}
 	var spans []Span
-	for _, ended := range m.ends.spans[id] {
+	for _, ended := range a.spans {
 		spans = append(spans, m.restoreSpan(id, ended))
 	}
-	running := sortedContainers(a.containers)
+	running := a.containers.sorted()
 	for _, c := range running[:min(len(running), MaxAppSpans)] {
 		spans = append(spans, m.restoreSpan(id, c.span()))
 	}

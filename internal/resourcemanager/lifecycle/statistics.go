@@ -34,12 +34,12 @@ type Losses struct {
 // Statistics returns the counts, which change with every command.
 func (m *Manager) Statistics() *Statistics { return &m.statistics }
 
-func (c *container) operation() Operation { return Operation{c.ID, c.Node, c.app.Queue} }
+func (c *container) operation() Operation { return Operation{c.ID, c.node.ID, c.app.Queue} }
 
 func (m *Manager) countGrant(c *container) {
 	m.statistics.Granted++
 	m.statistics.LastGranted = c.operation()
-	m.sched.Count(c.app.ID, func(t *scheduler.Tally) { t.Granted[c.Locality]++ })
+	m.sched.Count(c.app.ID, func(t *scheduler.Tally) { t.Granted[c.locality]++ })
 }
 
 func (m *Manager) countRelease(c *container) {
@@ -49,7 +49,7 @@ func (m *Manager) countRelease(c *container) {
 
 func (m *Manager) countPreemption(c *container) {
 	a := c.app
-	a.meter.preempted.add(c.Size, m.now.Sub(c.created))
+	a.meter.preempted.add(c.Size, m.now.Sub(time.UnixMilli(c.created)))
 	if a.losses.Size = a.losses.Size.Plus(c.Size); c.AM {
 		a.losses.Masters++
 	} else {

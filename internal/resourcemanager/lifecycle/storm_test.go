@@ -92,7 +92,7 @@ func (s *storm) submitOne() {
 func (s *storm) masterAsks(a *app) {
 	ask := Ask{Attempt: a.attempt.id, ResponseID: a.attempt.responseID, Wait: oneOf(s, 0, time.Second)}
 	anySize := func() model.Resources { return gb.Times(oneOf[int64](s, 1, 1, 2, 3)) }
-	if mine := sortedContainers(a.containers); len(mine) > 0 && s.oneIn(2) {
+	if mine := a.containers.sorted(); len(mine) > 0 && s.oneIn(2) {
 		c := oneOf(s, mine...)
 		if ask.Resizes = []Resize{{Container: c.ID, Version: c.Version, Size: anySize()}}; s.oneIn(6) {
 			ask.Release = append(ask.Release, oneOf(s, c, oneOf(s, mine...)).ID)
@@ -117,9 +117,9 @@ func (s *storm) masterAsks(a *app) {
 
 func (s *storm) crash() {
 	running := map[model.NodeID][]Grant{}
-	for _, c := range sortedContainers(s.allContainers()) {
+	for _, c := range slices.SortedFunc(maps.Values(s.allContainers()), byID) {
 		if c.handedOver {
-			running[c.Node] = append(running[c.Node], s.describe(c))
+			running[c.node.ID] = append(running[c.node.ID], s.describe(c))
 		}
 	}
 	s.launched = len(s.launches)
@@ -171,7 +171,7 @@ func (s *storm) changeCluster() {
 			s.join(node)
 		}
 	case 4:
-		if all := sortedContainers(s.allContainers()); len(all) > 0 {
+		if all := slices.SortedFunc(maps.Values(s.allContainers()), byID); len(all) > 0 {
 			s.exit(s.describe(oneOf(s, all...)), 1)
 		}
 	case 5:

@@ -117,7 +117,7 @@ func (m *Manager) Containers(id model.AttemptID, by scheduler.User) ([]Grant, er
 		return nil, err
 	}
 	var grants []Grant
-	for _, c := range sortedContainers(a.containers) {
+	for _, c := range a.containers.sorted() {
 		grants = append(grants, m.describe(c))
 	}
 	return grants, nil
@@ -129,7 +129,7 @@ func (m *Manager) Container(id model.ContainerID, by scheduler.User) (Grant, err
 	if err != nil {
 		return Grant{}, err
 	}
-	if c := a.containers[id]; c != nil {
+	if c := m.container(id); c != nil {
 		return m.describe(c), nil
 	}
 	if _, err := a.Attempt(id.Attempt); err != nil {

@@ -94,7 +94,7 @@ func (m *Manager) explainNoNodes(e scheduler.Explanation, inFull bool) scheduler
 
 func (a *app) unusedGrants(now time.Time) (count int) {
 	for _, c := range a.containers {
-		if !c.seenRunning && now.Sub(c.created) > unusedAfter {
+		if !c.seenRunning && now.Sub(time.UnixMilli(c.created)) > unusedAfter {
 			count++
 		}
 	}
