@@ -21,33 +21,21 @@ type holder struct {
 	user    string
 	logs    []byte // an encoded LogAggregationContext, or nil
 
-	containerMAC, nodeMAC keyedMAC
-}
-
-// keyedMAC is set at its first use.
-type keyedMAC struct {
-	hash.Hash
-	keyID int32
-}
-
-func (m *keyedMAC) of(shared *sharedKey) *keyedMAC {
-	if m.Hash == nil {
-		key := shared.current()
-		m.Hash, m.keyID = key.Signer(), key.ID
-	}
-	return m
-}
-
-// finishToken ends a token's identifier, which began at start, and appends the other fields.
-func (m *keyedMAC) finishToken(b []byte, start int, kind, service string) []byte {
-	m.Reset()
-	m.Write(b[start:])
-	b, password := protofield.Open(protofield.Close(b, start), 2)
-	return protofield.AppendString(protofield.AppendString(protofield.Close(m.Sum(b), password), 3, kind), 4, service)
+	containerKey, nodeKey *signingKey
 }
 
 func (s *signer) holder(attempt model.AttemptID, user string, logContext []byte) *holder {
-	return &holder{signer: s, attempt: attempt, user: user, logs: logContext}
+	return &holder{signer: s, attempt: attempt, user: user, logs: logContext, containerKey: s.container.signing.Load(), nodeKey: s.node.signing.Load()}
+}
+
+// finishToken ends a token's identifier, which began at start, and appends the other fields.
+func (k *signingKey) finishToken(b []byte, start int, kind, service string) []byte {
+	mac := k.macs.Get().(hash.Hash)
+	defer k.macs.Put(mac)
+	mac.Reset()
+	mac.Write(b[start:])
+	b, password := protofield.Open(protofield.Close(b, start), 2)
+	return protofield.AppendString(protofield.AppendString(protofield.Close(mac.Sum(b), password), 3, kind), 4, service)
 }
 
 func (h *holder) nodeToken(g *lifecycle.Grant) *pb.NMToken {
@@ -57,12 +45,11 @@ func (h *holder) nodeToken(g *lifecycle.Grant) *pb.NMToken {
 }
 
 func (h *holder) appendNodeTokenFields(b []byte, g *lifecycle.Grant) []byte {
-	mac := h.nodeMAC.of(&h.node)
 	b, start := protofield.Open(wire.AppendNodeID(b, 1, g.Node), 2)
 	b, identifier := protofield.Open(b, 1)
 	b = protofield.AppendString(wire.AppendNodeID(wire.AppendAttemptID(b, 1, h.attempt), 2, g.Node), 3, h.user)
-	b = protofield.AppendNumber(b, 4, uint64(mac.keyID))
-	return protofield.Close(mac.finishToken(b, identifier, token.KindNM, g.NodeService), start)
+	b = protofield.AppendNumber(b, 4, uint64(h.nodeKey.ID))
+	return protofield.Close(h.nodeKey.finishToken(b, identifier, token.KindNM, g.NodeService), start)
 }
 
 func (h *holder) signedContainer(g lifecycle.Grant) *pb.Container {
@@ -80,10 +67,9 @@ func (h *holder) appendContainerFields(b []byte, g *lifecycle.Grant) []byte {
 }
 
 func (h *holder) appendToken(b []byte, tag protowire.Number, g *lifecycle.Grant) []byte {
-	mac := h.containerMAC.of(&h.container)
 	b, start := protofield.Open(b, tag)
 	b, identifier := protofield.Open(b, 1)
-	return protofield.Close(mac.finishToken(h.appendIdentifier(b, g), identifier, token.KindContainer, g.NodeService), start)
+	return protofield.Close(h.containerKey.finishToken(h.appendIdentifier(b, g), identifier, token.KindContainer, g.NodeService), start)
 }
 
 // appendIdentifier appends the fields of a ContainerTokenIdentifier.
@@ -94,7 +80,7 @@ func (h *holder) appendIdentifier(b []byte, g *lifecycle.Grant) []byte {
 	}
 	b = protofield.AppendString(protofield.AppendString(wire.AppendContainerID(b, 1, g.ID), 2, g.NodeName), 3, h.user)
 	b = protofield.AppendNumber(wire.AppendResources(b, 4, h.types, &g.Size), 5, uint64(g.Expires.UnixMilli()))
-	b = protofield.AppendNumber(protofield.AppendNumber(b, 6, uint64(h.containerMAC.keyID)), 7, uint64(h.cluster))
+	b = protofield.AppendNumber(protofield.AppendNumber(b, 6, uint64(h.containerKey.ID)), 7, uint64(h.cluster))
 	b = protofield.AppendNumber(wire.AppendPriority(b, 8, g.Priority), 9, uint64(g.Created.UnixMilli()))
 	if g.Volumes != nil { // a reader merges it into the resource before
 		b = protofield.AppendBytes(b, 4, g.Volumes.Encoded)
@@ -112,25 +98,4 @@ func appendTags(b []byte, tag protowire.Number, tags []string) []byte {
 		b = protofield.AppendString(b, tag, name)
 	}
 	return b
-}
-
-// The usual encoded sizes of a grant, of a node's token and of an exit.
-const grantBytes, nodeTokenBytes, exitBytes = 320, 160, 48
-
-// addContainers gives a response its allocated_containers, completed_container_statuses and nm_tokens, already encoded.
-func (h *holder) addContainers(response *pb.AllocateResponse, a *lifecycle.Allocation) {
-	var start int
-	b := make([]byte, 0, grantBytes*len(a.Granted)+nodeTokenBytes*len(a.NewNodes)+exitBytes*len(a.Exits))
-	for i := range a.Granted {
-		b, start = protofield.Open(b, 3)
-		b = protofield.Close(h.appendContainerFields(b, &a.Granted[i]), start)
-	}
-	for _, exit := range a.Exits {
-		b = wire.AppendContainerExit(b, 4, exit)
-	}
-	for _, g := range a.NewNodes {
-		b, start = protofield.Open(b, 9)
-		b = protofield.Close(h.appendNodeTokenFields(b, g), start)
-	}
-	response.ProtoReflect().SetUnknown(b)
 }

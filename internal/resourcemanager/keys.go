@@ -2,6 +2,7 @@ package resourcemanager
 
 import (
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,14 +14,23 @@ import (
 
 // sharedKey is a key that the nodes check tokens with. They hold two, so a new one is sent before it is used.
 // Nodes get it at each registration, so it is new at each start.
-type sharedKey struct{ signing, newest atomic.Pointer[token.Key] }
+type sharedKey struct{ signing, newest atomic.Pointer[signingKey] }
+
+// signingKey keeps its keyed hashes, as making one costs more than a token's password.
+type signingKey struct {
+	token.Key
+	macs sync.Pool
+}
 
 // prepare has a new key sent to the nodes. They tell it from the last by its id alone, which may be another ResourceManager's.
-func (k *sharedKey) prepare() { k.newest.Store(new(token.NewKey(rand.Int32()))) }
+func (k *sharedKey) prepare() {
+	key := token.NewKey(rand.Int32())
+	k.newest.Store(&signingKey{Key: key, macs: sync.Pool{New: func() any { return key.Signer() }}})
+}
 
 func (k *sharedKey) activate() { k.signing.Store(k.newest.Load()) }
 
-func (k *sharedKey) current() token.Key { return *k.signing.Load() }
+func (k *sharedKey) current() token.Key { return k.signing.Load().Key }
 
 // ifNew returns the key that a node lacks, or nil.
 func (k *sharedKey) ifNew(known wire.KnownKey) *pb.MasterKey {

@@ -156,14 +156,23 @@ type result[T any] struct {
 	err   error
 }
 
+// awaited carries a command's one reply back to its caller. It may be used again once that has come.
+type awaited[T any] chan result[T]
+
+func newAwaited[T any]() awaited[T] { return make(awaited[T], 1) }
+
+func (replied awaited[T]) reply(value T, err error) { replied <- result[T]{value, err} }
+
 func send[T any](ctx context.Context, o *owner, query bool, apply func(*lifecycle.Manager, func(T, error))) (T, error) {
-	replied := make(chan result[T], 1)
-	reply := func(value T, err error) { replied <- result[T]{value, err} }
-	c := command{query: query, apply: func(m *lifecycle.Manager) { apply(m, reply) }}
+	replied := newAwaited[T]()
+	return replied.send(ctx, o, command{query: query, apply: func(m *lifecycle.Manager) { apply(m, replied.reply) }})
+}
+
+func (replied awaited[T]) send(ctx context.Context, o *owner, c command) (T, error) {
 	if sent := o.applyNow(c) || o.enqueue(ctx, c); sent && len(replied) > 0 {
 		r := <-replied
 		return r.value, javaError(r.err)
-	} else if !query {
+	} else if !c.query {
 		ipc.Yield(ctx) // it may wait for the store
 	}
 	var none T

@@ -50,7 +50,7 @@ func (rm *ResourceManager) registerDistributed(ctx context.Context, caller ipc.C
 }
 
 func (rm *ResourceManager) allocateDistributed(ctx context.Context, caller ipc.Caller, request *pb.DistributedSchedulingAllocateRequest) (*pb.DistributedSchedulingAllocateResponse, error) {
-	body, err := proto.Marshal(request.GetAllocateRequest())
+	var err error
 	granted := wire.Each(request.GetAllocatedContainers(), func(c *pb.Container) scheduler.Container {
 		size, badSize := rm.readSize(c.GetResource())
 		err = cmp.Or(err, badSize)
@@ -61,8 +61,13 @@ func (rm *ResourceManager) allocateDistributed(ctx context.Context, caller ipc.C
 	if err != nil {
 		return nil, err
 	}
-	response, err := rm.allocateBeside(ctx, caller, body, granted)
+	call, err := rm.allocateBeside(ctx, caller, request.GetAllocateRequest(), granted)
 	if err != nil {
+		return nil, err
+	}
+	response := new(pb.AllocateResponse)
+	encoded, err := call.AppendTo(nil)
+	if err = cmp.Or(err, proto.Unmarshal(encoded, response)); err != nil {
 		return nil, err
 	}
 	nodes, err := query(ctx, rm.owner, func(m *lifecycle.Manager) ([]lifecycle.NodeFacts, error) { return m.LeastLoaded(), nil })

@@ -1,7 +1,6 @@
 package resourcemanager
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -23,7 +22,6 @@ import (
 const (
 	maxHostLength   = 255
 	maxHealthReport = 4096
-	forgetField     = 9 // containers_to_be_removed_from_nm
 
 	nodeAddressCheckKey = "yarn.resourcemanager.resource-tracker.nm.ip-hostname-check"
 )
@@ -151,70 +149,6 @@ func readHealth(status *pb.NodeStatus) lifecycle.Health {
 		Node: utilization(status.GetNodeUtilization()), Containers: utilization(status.GetContainersUtilization()),
 		Spare: readSpareStatus(status.GetOpportunisticContainersStatus()),
 	}
-}
-
-func (rm *ResourceManager) heartbeat(ctx context.Context, _ ipc.Caller, body []byte) (*pb.NodeHeartbeatResponse, error) {
-	beat, rest, malformed := wire.CutHeartbeat(body)
-	request, err := yarn.NodeHeartbeat.Decode(rest)
-	if err = cmp.Or(malformed, err); err != nil {
-		return nil, err
-	}
-	h := lifecycle.Heartbeat{
-		Node: beat.Node, ResponseID: beat.ResponseID, Wait: longPoll(request.GetClewWaitMs()), Running: beat.Running, Finished: beat.Finished,
-		Health: lifecycle.Health{
-			Unhealthy: beat.Unhealthy, Report: beat.HealthReport[:min(len(beat.HealthReport), maxHealthReport)], Checked: beat.HealthChecked,
-			Node: lifecycle.Utilization(beat.NodeUse), Containers: lifecycle.Utilization(beat.ContainersUse),
-			Spare: readSpareStatus(request.GetNodeStatus().GetOpportunisticContainersStatus()),
-		},
-	}
-	claims, badClaims := readClaims(request.GetNodeLabels(), request.GetNodeAttributes())
-	accepted, logReports := false, wire.Each(request.GetLogAggregationReportsForApps(), readLogReport)
-	orders, err := await(ctx, rm.owner, func(m *lifecycle.Manager, reply func(*lifecycle.Orders, error)) {
-		if claims.partition != nil || claims.attributes != nil {
-			accepted = rm.labelling.claim(h.Node, claims)
-			partition, attributes := rm.labelling.of(h.Node)
-			m.Relabel(h.Node, partition, attributes)
-		}
-		m.ReportLogs(h.Node, logReports)
-		m.Heartbeat(h, func(orders *lifecycle.Orders) { reply(orders, nil) })
-	})
-	if err != nil {
-		return nil, err
-	}
-	if orders.Shutdown != "" {
-		return &pb.NodeHeartbeatResponse{NodeAction: pb.NodeAction_SHUTDOWN.Enum(), DiagnosticsMessage: &orders.Shutdown}, nil
-	}
-	if orders.Resync != "" {
-		return &pb.NodeHeartbeatResponse{NodeAction: pb.NodeAction_RESYNC.Enum(), DiagnosticsMessage: &orders.Resync}, nil
-	}
-	response := &pb.NodeHeartbeatResponse{
-		NodeAction: pb.NodeAction_NORMAL.Enum(), ResponseId: &orders.ResponseID, NextHeartBeatInterval: new(orders.Interval.Milliseconds()),
-		ContainersToCleanup:   wire.Each(orders.Stop, wire.ContainerIDPB),
-		ApplicationsToCleanup: wire.Each(orders.CleanApps, wire.AppIDPB), ClewVerdicts: wire.Each(orders.Verdicts, verdictPB),
-		ContainersToSignal: wire.Each(orders.Signals, func(s lifecycle.Signal) *pb.SignalContainerRequest {
-			return &pb.SignalContainerRequest{ContainerId: wire.ContainerIDPB(s.Container), Command: pb.SignalContainerCommand(s.Command).Enum()}
-		}),
-		ContainersToUpdate: wire.Each(orders.Updates, func(u lifecycle.Update) *pb.Container {
-			return rm.signer.holder(u.ID.Attempt, u.User, u.LogContext).signedContainer(u.Grant)
-		}),
-		AreNodeLabelsAcceptedByRm: &accepted, AreNodeAttributesAcceptedByRm: new(claims.attributes != nil),
-		DiagnosticsMessage:      claimsVerdict(claims, accepted, badClaims),
-		ContainerTokenMasterKey: rm.signer.container.ifNew(beat.ContainerKey),
-		NmTokenMasterKey:        rm.signer.node.ifNew(beat.NodeKey),
-	}
-	if len(orders.Forget) > 0 {
-		forgotten := make([]byte, 0, exitBytes*len(orders.Forget))
-		for _, id := range orders.Forget {
-			forgotten = wire.AppendContainerID(forgotten, forgetField, id)
-		}
-		response.ProtoReflect().SetUnknown(forgotten)
-	}
-	response.ContainerQueuingLimit = queueLimitPB(orders.Queuing)
-	rm.exchangeTokens(request, response)
-	if orders.Capacity != nil {
-		response.Resource = wire.ResourcesPB(rm.settings.Types, *orders.Capacity)
-	}
-	return response, nil
 }
 
 func (rm *ResourceManager) unregisterNode(ctx context.Context, caller ipc.Caller, request *pb.UnRegisterNodeManagerRequest) (*pb.UnRegisterNodeManagerResponse, error) {

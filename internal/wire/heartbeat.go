@@ -39,8 +39,10 @@ type KnownKey struct {
 	ID  int32
 }
 
-// CutHeartbeat reads an encoded NodeHeartbeatRequest, and returns the request without what it has read. That is usually empty.
-func CutHeartbeat(request []byte) (h Heartbeat, rest []byte, _ error) {
+// Cut reads an encoded NodeHeartbeatRequest, and returns the request without what it has read. That is usually empty.
+// It writes over the lists that the heartbeat had.
+func (h *Heartbeat) Cut(request []byte) (rest []byte, _ error) {
+	*h = Heartbeat{Running: h.Running[:0], Finished: h.Finished[:0]}
 	h.each(request, func(f protofield.Field) {
 		switch {
 		case f.Tag == 1 && f.Data != nil:
@@ -55,7 +57,7 @@ func CutHeartbeat(request []byte) (h Heartbeat, rest []byte, _ error) {
 			rest = append(rest, f.Raw...)
 		}
 	})
-	return h, rest, h.err
+	return rest, h.err
 }
 
 func (h *Heartbeat) cutStatus(status []byte) (rest []byte) {
@@ -68,7 +70,7 @@ func (h *Heartbeat) cutStatus(status []byte) (rest []byte) {
 		case f.Tag == 1:
 			h.readNode(f.Data)
 		case f.Tag == 3:
-			h.add(f.Data, len(status)/len(f.Raw))
+			h.add(f.Data)
 		case f.Tag == 4:
 			h.readHealth(f.Data)
 		case f.Tag == 6:
@@ -136,8 +138,7 @@ func (h *Heartbeat) each(message []byte, visit func(protofield.Field)) {
 	h.err = cmp.Or(h.err, err)
 }
 
-// add is told how many statuses there may be, so that the lists do not grow in steps.
-func (h *Heartbeat) add(status []byte, about int) {
+func (h *Heartbeat) add(status []byte) {
 	exit := model.ContainerExit{Status: model.ExitStatus(pb.Default_ContainerStatus_ExitStatus)}
 	complete, diagnostics := false, []byte(nil)
 	h.each(status, func(f protofield.Field) {
@@ -153,20 +154,13 @@ func (h *Heartbeat) add(status []byte, about int) {
 		}
 	})
 	if !complete {
-		h.Running = append(roomFor(h.Running, about), exit.ID)
+		h.Running = append(h.Running, exit.ID)
 		return
 	}
 	if exit.Diagnostics = string(diagnostics); diagnostics == nil {
 		exit.Diagnostics = pb.Default_ContainerStatus_Diagnostics
 	}
-	h.Finished = append(roomFor(h.Finished, about/2), exit)
-}
-
-func roomFor[T any](list []T, count int) []T {
-	if list == nil {
-		return make([]T, 0, min(count, 1024))
-	}
-	return list
+	h.Finished = append(h.Finished, exit)
 }
 
 func (h *Heartbeat) containerID(message []byte) (id model.ContainerID) {

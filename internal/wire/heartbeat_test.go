@@ -12,7 +12,7 @@ import (
 	"github.com/clew-project/clew/internal/model"
 )
 
-// cutDecoded is CutHeartbeat by generated code. It leaves the rest in the request.
+// cutDecoded is Heartbeat.Cut by generated code. It leaves the rest in the request.
 func cutDecoded(request *pb.NodeHeartbeatRequest) Heartbeat {
 	use := func(m *pb.ResourceUtilization) Use { return Use{m.GetPmem(), m.GetVmem(), m.GetCpu()} }
 	key := func(m *pb.MasterKey) KnownKey { return KnownKey{m != nil, m.GetKeyId()} }
@@ -83,8 +83,9 @@ func FuzzCutHeartbeat(f *testing.F) {
 		f.Add(request)
 		f.Add(request[:len(request)/2])
 	}
+	var got Heartbeat // is used again, as the ResourceManager does
 	f.Fuzz(func(t *testing.T, request []byte) {
-		got, rest, err := CutHeartbeat(request)
+		rest, err := got.Cut(request)
 		var whole, cut pb.NodeHeartbeatRequest
 		// Only what an encoder writes is compared: generated code merges a field that comes twice, and keeps one of the wrong type.
 		known := proto.UnmarshalOptions{DiscardUnknown: true}

@@ -80,6 +80,18 @@ func (f frame) addMessage(message proto.Message) (frame, error) {
 	return proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(f, message)
 }
 
+func (f frame) addAnswer(a answer) (frame, error) {
+	if a.reply == nil {
+		return f.addMessage(a.message)
+	}
+	f = append(f, 0) // for the length, which Close widens
+	whole, err := a.reply.AppendTo(f)
+	if err != nil {
+		return nil, err
+	}
+	return protofield.Close(whole, len(f)), nil
+}
+
 // sealed returns the bytes to send.
 func (f frame) sealed() []byte {
 	binary.BigEndian.PutUint32(f, uint32(len(f)-lengthSize))

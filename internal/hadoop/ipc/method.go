@@ -73,19 +73,28 @@ func (m Method[Request, Response]) Call(ctx context.Context, client Invoker, req
 // Each call has its own goroutine, so a handler may wait. Its context ends when the connection does.
 // The response is encoded after the handler returns, and must not change from then on.
 func (m Method[Request, Response]) Handle(server *Server, handle func(context.Context, Caller, Request) (Response, error)) {
-	m.register(server, false, func(ctx context.Context, caller Caller, body []byte) (response Response, err error) {
+	m.register(server, false, func(ctx context.Context, caller Caller, body []byte) (answer, error) {
 		request, err := m.Decode(body)
 		if err != nil {
-			return response, err
+			return answer{}, err
 		}
-		return handle(ctx, caller, request)
+		response, err := handle(ctx, caller, request)
+		return answer{message: response}, err
 	})
+}
+
+// A Reply encodes itself, straight into the frame that is sent. It is asked once, unless its handler failed.
+type Reply interface {
+	AppendTo(b []byte) ([]byte, error)
 }
 
 // HandlePromptly is Handle for a frequent call that waits for nothing slow, unless it is a long poll. It runs on the connection's
 // goroutine, so a client that is ahead of the server is not read from. The handler is given the encoded request.
-func (m Method[Request, Response]) HandlePromptly(server *Server, handle func(context.Context, Caller, []byte) (Response, error)) {
-	m.register(server, true, handle)
+func (m Method[Request, Response]) HandlePromptly(server *Server, handle func(context.Context, Caller, []byte) (Reply, error)) {
+	m.register(server, true, func(ctx context.Context, caller Caller, body []byte) (answer, error) {
+		reply, err := handle(ctx, caller, body)
+		return answer{reply: reply}, err
+	})
 }
 
 // Decode reads a request.
@@ -97,13 +106,10 @@ func (m Method[Request, Response]) Decode(body []byte) (Request, error) {
 	return request, nil
 }
 
-func (m Method[Request, Response]) register(server *Server, prompt bool, handle func(context.Context, Caller, []byte) (Response, error)) {
-	h := handler{prompt: prompt, meter: server.newMeter(m.Name)}
+func (m Method[Request, Response]) register(server *Server, prompt bool, run func(context.Context, Caller, []byte) (answer, error)) {
+	h := handler{run: run, prompt: prompt, meter: server.newMeter(m.Name)}
 	if wait := m.newRequest().ProtoReflect().Descriptor().Fields().ByName("clew_wait_ms"); wait != nil {
 		h.waitField = wait.Number()
-	}
-	h.run = func(ctx context.Context, caller Caller, body []byte) (proto.Message, error) {
-		return handle(ctx, caller, body)
 	}
 	server.register(m.Protocol, m.Name, h)
 }

@@ -56,14 +56,20 @@ type KerberosService struct {
 }
 
 type handler struct {
-	run       func(ctx context.Context, caller Caller, body []byte) (proto.Message, error)
+	run       func(ctx context.Context, caller Caller, body []byte) (answer, error)
 	prompt    bool
 	waitField protowire.Number // that makes a call a long poll, if the request has one
 	meter     *methodMeter     // may be nil
 }
 
+// answer has one of the two.
+type answer struct {
+	message proto.Message
+	reply   Reply
+}
+
 func refusing(why error) handler {
-	return handler{prompt: true, run: func(context.Context, Caller, []byte) (proto.Message, error) { return nil, why }}
+	return handler{prompt: true, run: func(context.Context, Caller, []byte) (answer, error) { return answer{}, why }}
 }
 
 func (h handler) isLongPoll(body []byte) (waits bool) {
@@ -101,7 +107,10 @@ func NewServer(config ServerConfig) *Server {
 	config.TransferTimeout = cmp.Or(config.TransferTimeout, time.Minute)
 	config.IdleTimeout = cmp.Or(config.IdleTimeout, 5*time.Minute)
 	config.Log = cmp.Or(config.Log, slog.Default())
-	return &Server{config: config, services: map[string]service{}, users: newShares(), largeFrames: make(chan struct{}, largeFramesAtOnce)}
+	return &Server{
+		config: config, services: map[string]service{}, users: newShares(),
+		stacks: stacks{lent: make(chan struct{}, usualStacks)}, largeFrames: make(chan struct{}, largeFramesAtOnce),
+	}
 }
 
 func (s *Server) register(protocol Protocol, method string, handle handler) {

@@ -6,8 +6,6 @@ import (
 	"runtime/debug"
 	"sync"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 )
 
 // serverCall is a request that has been read.
@@ -38,10 +36,13 @@ func (c *serverConn) start(ctx context.Context, call serverCall) {
 	longPoll := h.isLongPoll(call.body)
 	if h.prompt && !longPoll {
 		c.answered.Store(true)
-		c.reply(ctx, call, h, false, nil)
+		c.reply(ctx, &call, h, false, nil)
 		return
 	}
-	call = call.detached()
+	c.startApart(ctx, call.detached(), h, longPoll)
+}
+
+func (c *serverConn) startApart(ctx context.Context, call serverCall, h handler, longPoll bool) {
 	t, admitted := c.admit(len(call.body))
 	if !admitted {
 		c.send(call.request.failure(detailServer, errBusy))
@@ -53,9 +54,9 @@ func (c *serverConn) start(ctx context.Context, call serverCall) {
 		case !t.begin(ctx):
 			c.send(call.request.failure(detailServer, errBusy))
 		case t != nil:
-			c.reply(context.WithValue(ctx, turnKey{}, t), call, h, longPoll, t)
+			c.reply(context.WithValue(ctx, turnKey{}, t), &call, h, longPoll, t)
 		default:
-			c.reply(ctx, call, h, longPoll, nil)
+			c.reply(ctx, &call, h, longPoll, nil)
 		}
 	})
 }
@@ -84,35 +85,38 @@ var frames = sync.Pool{New: func() any { return new(make(frame, 0, usualFrame)) 
 
 const usualFrame = 8 << 10
 
-func (c *serverConn) reply(ctx context.Context, call serverCall, h handler, longPoll bool, t *turn) {
-	result, err := c.run(ctx, call, h, longPoll)
-	buffer := frames.Get().(*frame)
-	defer frames.Put(buffer)
-	response := c.encode(call, result, err, (*buffer)[:lengthSize])
+func (c *serverConn) reply(ctx context.Context, call *serverCall, h handler, longPoll bool, t *turn) {
+	var buffer *frame // is taken only once the handler has stopped waiting
+	response := c.run(ctx, call, h, longPoll, func() frame {
+		buffer = frames.Get().(*frame)
+		return (*buffer)[:lengthSize]
+	})
 	t.respond(len(response))
-	c.send(response)
+	if c.send(response); buffer != nil {
+		frames.Put(buffer)
+	}
 }
 
-func (c *serverConn) run(ctx context.Context, call serverCall, h handler, longPoll bool) (result proto.Message, err error) {
-	start := time.Now()
+// run returns the frame that answers the call.
+func (c *serverConn) run(ctx context.Context, call *serverCall, h handler, longPoll bool, emptyFrame func() frame) (response []byte) {
+	var err error
+	start, name := time.Now(), call.method.method
 	defer func() {
 		if cause := recover(); cause != nil {
-			c.server.config.Log.Error("an RPC handler panicked", "method", string(call.method.method), "panic", cause, "stack", string(debug.Stack()))
-			err = Unclassified.Errorf("internal error in %s; the server's log has the details", call.method.method)
+			c.server.config.Log.Error("an RPC handler panicked", "method", string(name), "panic", cause, "stack", string(debug.Stack()))
+			err = Unclassified.Errorf("internal error in %s; the server's log has the details", name)
+			response = call.request.failure(detailApplication, err)
 		}
 		if h.meter != nil {
 			h.meter.count(longPoll, time.Since(start), err)
 		}
 	}()
-	return h.run(ctx, c.caller, call.body)
-}
-
-func (c *serverConn) encode(call serverCall, result proto.Message, err error, empty frame) []byte {
+	result, err := h.run(ctx, c.caller, call.body)
 	if err != nil {
 		return call.request.failure(detailApplication, err)
 	}
-	encoded, err := call.request.successIn(empty).addMessage(result)
-	if name := call.method.method; err != nil {
+	encoded, err := call.request.successIn(emptyFrame()).addAnswer(result)
+	if err != nil {
 		c.server.config.Log.Error("cannot encode an RPC response", "method", string(name), "error", err)
 		return call.request.failure(detailSerializing, Unclassified.Errorf("cannot encode the response of %s: %v", name, err))
 	}

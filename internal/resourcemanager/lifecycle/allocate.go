@@ -53,6 +53,11 @@ type Allocation struct {
 	ChangedNodes []NodeView
 }
 
+// Routine reports whether there is no news but Granted and Exits.
+func (a *Allocation) Routine() bool {
+	return len(a.Inherited)+len(a.Resized)+len(a.ResizeErrors)+len(a.Rejected)+len(a.Warned)+len(a.ChangedNodes) == 0
+}
+
 // conversation is the state of the allocate protocol with one master.
 type conversation struct {
 	registered bool

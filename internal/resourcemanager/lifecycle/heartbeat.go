@@ -41,6 +41,11 @@ type Orders struct {
 	Interval  time.Duration // until the next heartbeat
 }
 
+// Routine reports whether there is nothing to order but Forget and the next heartbeat.
+func (o *Orders) Routine() bool {
+	return len(o.Stop)+len(o.Verdicts)+len(o.CleanApps)+len(o.Signals)+len(o.Updates) == 0 && o.Capacity == nil && o.Queuing == nil
+}
+
 // Signal is one of YARN's signal commands, by its number on the wire, for a container.
 type Signal struct {
 	Container model.ContainerID
