@@ -29,7 +29,7 @@ const (
 	maxLoginFrame = 128 << 10
 	// firstChunk is the most that is allocated on the strength of a frame's length alone.
 	firstChunk = 16 << 10
-	// readBuffer holds a usual heartbeat. Every connection has one, so it is small.
+	// readBuffer is small, as a connection may keep one for all its life.
 	readBuffer = 2 << 10
 	lengthSize = 4
 )
@@ -43,20 +43,44 @@ func (e *frameSizeError) Error() string {
 	return fmt.Sprintf("a message of %d bytes is over the limit of %d", e.size, e.limit)
 }
 
-// readFrame returns the next frame's content. Its buffer grows as the bytes arrive.
-func readFrame(r *bufio.Reader, limit int) ([]byte, error) { return readFrameInto(nil, r, limit) }
-
-func readFrameInto(frame []byte, r *bufio.Reader, limit int) ([]byte, error) {
-	head, err := r.Peek(lengthSize)
+// readFrame returns the next frame's content.
+func readFrame(r *bufio.Reader, limit int) ([]byte, error) {
+	size, err := readLength(r, limit)
 	if err != nil {
 		return nil, err
 	}
+	return readContent(r, size)
+}
+
+// peekFrame is readFrame, but content that fits the reader's buffer stays there, until the next read.
+func peekFrame(r *bufio.Reader, limit int) ([]byte, error) {
+	size, err := readLength(r, limit)
+	if err != nil {
+		return nil, err
+	} else if size > r.Size() {
+		return readContent(r, size)
+	}
+	content, err := r.Peek(size)
+	_, _ = r.Discard(len(content)) // cannot fail after Peek
+	return content, err
+}
+
+func readLength(r *bufio.Reader, limit int) (int, error) {
+	head, err := r.Peek(lengthSize)
+	if err != nil {
+		return 0, err
+	}
 	claimed := binary.BigEndian.Uint32(head)
 	if int64(claimed) > int64(limit) {
-		return nil, &frameSizeError{size: claimed, limit: limit}
+		return 0, &frameSizeError{size: claimed, limit: limit}
 	}
 	_, _ = r.Discard(lengthSize) // cannot fail after Peek
-	for size := int(claimed); len(frame) < size; {
+	return int(claimed), nil
+}
+
+// readContent's buffer grows as the bytes arrive.
+func readContent(r *bufio.Reader, size int) (frame []byte, _ error) {
+	for len(frame) < size {
 		have := len(frame)
 		more := min(size-have, max(have, firstChunk))
 		frame = slices.Grow(frame, more)[:have+more]

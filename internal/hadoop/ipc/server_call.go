@@ -18,7 +18,7 @@ type serverCall struct {
 // detached returns a copy that outlasts the buffer which the call was read into.
 func (call serverCall) detached() serverCall {
 	call.request.clientID, call.method.method, call.method.protocol = bytes.Clone(call.request.clientID), bytes.Clone(call.method.method), nil
-	if len(call.body) <= usualFrame {
+	if len(call.body) <= lentBuffer {
 		call.body = bytes.Clone(call.body)
 	}
 	return call
@@ -80,7 +80,7 @@ func (c *serverConn) release(t *turn) {
 	c.server.calls.Add(-1)
 }
 
-// frames holds buffers for requests and responses of the usual size.
+// frames holds buffers for responses of the usual size.
 var frames = sync.Pool{New: func() any { return new(make(frame, 0, usualFrame)) }}
 
 const usualFrame = 8 << 10

@@ -3,11 +3,9 @@ package ipc
 import (
 	"bufio"
 	"context"
-	"encoding/binary"
 	"errors"
 	"io"
 	"net"
-	"os"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -19,9 +17,9 @@ import (
 type serverConn struct {
 	server   *Server
 	socket   net.Conn
-	in       *bufio.Reader
-	caller   Caller   // fixed once the login is over
-	admitted []string // the protocols that the caller may use
+	in       *bufio.Reader // nil while a watchedSocket has nothing unread
+	caller   Caller        // fixed once the login is over
+	admitted []string      // the protocols that the caller may use
 
 	handlers     sync.WaitGroup
 	calls        atomic.Int64
@@ -58,7 +56,7 @@ func (s *Server) serveConn(serving context.Context, socket net.Conn) {
 
 	var err error
 	s.stacks.run(func() { err = c.login() })
-	for next := func() { err = c.serveNext(ctx) }; err == nil; {
+	for next := func() { err = c.serveReady(ctx) }; err == nil; {
 		if err = c.awaitFrame(); err == nil {
 			s.stacks.run(next)
 		}
@@ -73,14 +71,8 @@ func (s *Server) serveConn(serving context.Context, socket net.Conn) {
 }
 
 // serveNext reads one frame and starts its call. An error ends the connection.
-func (c *serverConn) serveNext(ctx context.Context) (err error) {
-	buffer := frames.Get().(*frame)
-	defer func() {
-		if err == nil { // an error has the request's header, which lies in the buffer
-			frames.Put(buffer)
-		}
-	}()
-	request, rest, err := c.readCall(ctx, *buffer)
+func (c *serverConn) serveNext(ctx context.Context) error {
+	request, rest, err := c.readCall(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -107,60 +99,6 @@ func (c *serverConn) serveNext(ctx context.Context) (err error) {
 	return nil
 }
 
-// Frames over this size are read a few at a time, so that many clients cannot fill the memory with the start of one each.
-const largeFrame, largeFramesAtOnce = 1 << 20, 4
-
-func (c *serverConn) readCall(ctx context.Context, room []byte) (requestHeader, []byte, error) {
-	limits := &c.server.config
-	if head, _ := c.in.Peek(min(c.in.Buffered(), lengthSize)); len(head) < lengthSize || int(binary.BigEndian.Uint32(head)) > c.in.Buffered()-lengthSize {
-		c.idleDeadline = false
-		_ = c.socket.SetReadDeadline(time.Now().Add(limits.TransferTimeout))
-	}
-	if head, err := c.in.Peek(lengthSize); err != nil {
-		return noRequest, nil, err
-	} else if binary.BigEndian.Uint32(head) > largeFrame {
-		select {
-		case c.server.largeFrames <- struct{}{}:
-			defer func() { <-c.server.largeFrames }()
-		case <-time.After(limits.TransferTimeout / 2):
-			return noRequest, nil, &fatalError{noRequest, detailDeserializing, Retriable.Errorf("Server too busy: it is reading other large requests")}
-		case <-ctx.Done():
-			return noRequest, nil, ctx.Err()
-		}
-	}
-	return c.readRequest(limits.MaxFrame, room)
-}
-
-// awaitFrame waits for a frame's first byte, for as long as the connection is in use.
-func (c *serverConn) awaitFrame() error {
-	for c.in.Buffered() == 0 {
-		// Moving a deadline costs as much as a small call, so it stays until it has passed.
-		if !c.idleDeadline {
-			c.idleDeadline = true
-			_ = c.socket.SetReadDeadline(time.Now().Add(c.server.config.IdleTimeout))
-		}
-		err := c.awaitByte()
-		inUse := errors.Is(err, os.ErrDeadlineExceeded) && (c.calls.Load() > 0 || c.answered.Swap(false))
-		if c.idleDeadline = !inUse; !inUse {
-			return err
-		}
-	}
-	return nil
-}
-
-// awaitByte consumes nothing, so that a timeout leaves the stream whole.
-func (c *serverConn) awaitByte() error {
-	in := c.in
-	if wrapped, ok := c.socket.(*wrappedConn); ok {
-		if len(wrapped.unread) > 0 {
-			return nil
-		}
-		in = wrapped.raw
-	}
-	_, err := in.Peek(1)
-	return err
-}
-
 // authorize goes by the protocol of the call: the one that the login named binds nobody.
 func (c *serverConn) authorize(protocol []byte) error {
 	admit := c.server.config.Admit
@@ -178,18 +116,6 @@ func (c *serverConn) authorize(protocol []byte) error {
 
 // maxAdmitted is more protocols than a port serves.
 const maxAdmitted = 4
-
-func (c *serverConn) readRequest(limit int, room []byte) (requestHeader, []byte, error) {
-	content, err := readFrameInto(room[:0], c.in, limit)
-	if err != nil {
-		return noRequest, nil, err
-	}
-	request, rest, err := cutRequestHeader(content)
-	if err != nil {
-		return noRequest, nil, &fatalError{noRequest, detailInvalidHeader, ServerFailure.Errorf("cannot read the call's header: %v", err)}
-	}
-	return request, rest, nil
-}
 
 // send writes a response. If that fails it closes the socket, which the reading goroutine notices.
 func (c *serverConn) send(response []byte) {

@@ -179,11 +179,11 @@ func (c *serverConn) sendSASL(message saslMessage) {
 }
 
 func (c *serverConn) readSASL(state uint64) (saslMessage, error) {
-	request, rest, err := c.readRequest(maxLoginFrame, nil)
+	request, rest, err := c.readRequest(maxLoginFrame)
 	if err != nil {
 		return saslMessage{}, err
 	}
-	message, err := parseSASLMessage(rest)
+	message, err := parseSASLMessage(slices.Clone(rest)) // a mechanism may keep parts of it
 	if request.callID != saslCall || err != nil || message.state != state {
 		return saslMessage{}, refuseLogin(SASLFailure.Errorf("expected a SASL message in state %d", state))
 	}
@@ -191,7 +191,7 @@ func (c *serverConn) readSASL(state uint64) (saslMessage, error) {
 }
 
 func (c *serverConn) readContext() error {
-	request, rest, err := c.readRequest(maxLoginFrame, nil)
+	request, rest, err := c.readRequest(maxLoginFrame)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"container/list"
 	"fmt"
 	"maps"
 	"slices"
@@ -81,13 +80,13 @@ type NodeRegistration struct {
 
 type node struct {
 	NodeFacts
-	number     int
-	site       *Site
-	state      NodeState
-	why        string // it is in that state
-	health     Health
-	liveness   liveness      // also times how long an inactive node is kept
-	heardPlace *list.Element // in Manager.heard, unless it is silent
+	number   int
+	site     *Site
+	state    NodeState
+	why      string // it is in that state
+	health   Health
+	liveness liveness // also times how long an inactive node is kept
+	heardLink
 	overcommit overcommit
 	standing   Standing
 	drain      draining
