@@ -22,7 +22,7 @@ import (
 // handleApplications serves the calls of the client protocol that change an application.
 func (rm *ResourceManager) handleApplications(s *ipc.Server) {
 	yarn.GetNewApplication.Handle(s, rm.newApplication)
-	audited(rm, s, yarn.SubmitApplication, rm.submit)
+	audited(rm, s, yarn.SubmitApplication.DecodedBy(wire.DecodeSubmission), rm.submit)
 	audited(rm, s, yarn.ForceKillApplication, rm.kill)
 	audited(rm, s, yarn.FailApplicationAttempt, rm.failAttempt)
 	audited(rm, s, yarn.MoveApplicationAcrossQueues, rm.move)

@@ -13,8 +13,11 @@ const DamagedKind = "damaged"
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Seal returns a value followed by its CRC-32C, which is how every store keeps it.
-func Seal(value []byte) []byte {
-	sealed := append(make([]byte, 0, len(value)+crc32.Size), value...)
+func Seal(value []byte) []byte { return SealAfter(nil, value) }
+
+// SealAfter is Seal with a prefix, which the checksum does not cover.
+func SealAfter(prefix, value []byte) []byte {
+	sealed := append(append(make([]byte, 0, len(prefix)+len(value)+crc32.Size), prefix...), value...)
 	return binary.BigEndian.AppendUint32(sealed, crc32.Checksum(value, castagnoli))
 }
 

@@ -44,6 +44,7 @@ func (c *clientConn) run(protocol Protocol) error {
 	} else if err != nil {
 		return err
 	}
+	socket = quicken(socket)
 	context.AfterFunc(c.life, func() { _ = socket.Close() })
 	_ = socket.SetDeadline(deadline)
 	login := &clientLogin{client: c.client, socket: socket, in: bufio.NewReaderSize(socket, readBuffer)}

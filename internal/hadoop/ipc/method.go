@@ -40,6 +40,7 @@ type Method[Request, Response proto.Message] struct {
 
 	newRequest  func() Request
 	newResponse func() Response
+	decode      func([]byte) (Request, error) // or nil
 }
 
 // MessagePointer lets the pointer type of a message be inferred from its struct type.
@@ -97,10 +98,21 @@ func (m Method[Request, Response]) HandlePromptly(server *Server, handle func(co
 	})
 }
 
+// DecodedBy returns the method with its own way to read a request. That must keep no reference to the bytes.
+func (m Method[Request, Response]) DecodedBy(decode func(body []byte) (Request, error)) Method[Request, Response] {
+	m.decode = decode
+	return m
+}
+
 // Decode reads a request.
-func (m Method[Request, Response]) Decode(body []byte) (Request, error) {
-	request := m.newRequest()
-	if err := proto.Unmarshal(body, request); err != nil {
+func (m Method[Request, Response]) Decode(body []byte) (request Request, err error) {
+	if m.decode != nil {
+		request, err = m.decode(body)
+	} else {
+		request = m.newRequest()
+		err = proto.Unmarshal(body, request)
+	}
+	if err != nil {
 		return request, IllegalArgument.Errorf("the request of %s is malformed: %v", m.Name, err)
 	}
 	return request, nil

@@ -94,6 +94,7 @@ type Server struct {
 	calls       atomic.Int64
 	users       *shares
 	stacks      stacks
+	workers     workers
 	largeFrames chan struct{}
 }
 
@@ -108,7 +109,7 @@ func NewServer(config ServerConfig) *Server {
 	config.IdleTimeout = cmp.Or(config.IdleTimeout, 5*time.Minute)
 	config.Log = cmp.Or(config.Log, slog.Default())
 	return &Server{
-		config: config, services: map[string]service{}, users: newShares(),
+		config: config, services: map[string]service{}, users: newShares(), workers: make(workers),
 		stacks: stacks{lent: make(chan struct{}, usualStacks)}, largeFrames: make(chan struct{}, largeFramesAtOnce),
 	}
 }

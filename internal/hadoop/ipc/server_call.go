@@ -48,7 +48,9 @@ func (c *serverConn) startApart(ctx context.Context, call serverCall, h handler,
 		c.send(call.request.failure(detailServer, errBusy))
 		return
 	}
-	c.handlers.Go(func() {
+	c.handlers.Add(1)
+	c.server.workers.start(ctx, func() {
+		defer c.handlers.Done()
 		defer c.release(t)
 		switch {
 		case !t.begin(ctx):

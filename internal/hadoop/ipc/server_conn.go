@@ -102,7 +102,7 @@ func (c *serverConn) serveNext(ctx context.Context) error {
 // authorize goes by the protocol of the call: the one that the login named binds nobody.
 func (c *serverConn) authorize(protocol []byte) error {
 	admit := c.server.config.Admit
-	if admit == nil || slices.Contains(c.admitted, string(protocol)) {
+	if admit == nil || slices.ContainsFunc(c.admitted, func(name string) bool { return name == string(protocol) }) {
 		return nil
 	}
 	if err := admit(c.caller, string(protocol)); err != nil {

@@ -172,7 +172,7 @@ func TestClientPingsWhileACallWaits(t *testing.T) {
 	server := &serverConn{in: bufio.NewReader(conn)}
 	_, _ = server.in.Discard(preambleSize)
 	for {
-		h, _, err := server.readRequest(1<<20)
+		h, _, err := server.readRequest(1 << 20)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -101,7 +101,7 @@ func (t *transaction) put(l *listing, w store.Write) {
 	delete(l.parts, escaped)
 	if w.Value != nil {
 		t.makeDirs(l, bucket)
-		if data := t.dataOf(l, name, store.Seal(w.Value)); l.records[escaped] {
+		if data := t.dataOf(l, name, w.Value); l.records[escaped] {
 			t.add(&zk.SetDataRequest{Path: name, Data: data, Version: -1}, name, data)
 		} else {
 			t.create(name, data)
@@ -126,12 +126,13 @@ func (t *transaction) makeDirs(l *listing, bucket string) {
 	}
 }
 
-func (t *transaction) dataOf(l *listing, name string, sealed []byte) []byte {
-	if len(sealed) < t.room {
-		return append([]byte{whole}, sealed...)
+func (t *transaction) dataOf(l *listing, name string, value []byte) []byte {
+	data := store.SealAfter([]byte{whole}, value)
+	if len(data) <= t.room {
+		return data
 	}
 	escaped, generation := path.Base(name), rand.Text()
-	for chunk := range slices.Chunk(sealed, t.room) {
+	for chunk := range slices.Chunk(data[1:], t.room) {
 		part := fmt.Sprintf("%s,%s,%d", name, generation, len(l.parts[escaped]))
 		t.create(part, chunk)
 		l.parts[escaped] = append(l.parts[escaped], path.Base(part))
