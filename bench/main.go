@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -36,11 +37,15 @@ var benchmarks = map[string]benchmark{
 // quickNames are the ResourceManager's and the NodeManager's main measures, which together take under five minutes.
 var quickNames = []string{"admit", "allocate", "idle", "memory", "start", "submit"}
 
+// generatorGC leaves more of the machine to the daemon that is measured, whichever it is.
+const generatorGC = 400
+
 func main() {
 	log.SetFlags(0)
 	if os.Getenv(echoVariable) != "" {
 		log.Fatal(serveEcho())
 	}
+	debug.SetGCPercent(generatorGC)
 	quick := flag.Bool("quick", false, "take fewer samples, and without names only the main measures")
 	picture := flag.String("chart", "bin/bench.svg", "where to draw the leads")
 	flag.Parse()

@@ -30,9 +30,16 @@ func Audit(log *slog.Logger, user, address, operation, target string, err error)
 		level, result = slog.LevelWarn, []slog.Attr{slog.String("result", "failure"), slog.String("error", fmt.Sprintf("%.*v", maxAudited, err))}
 	}
 	log.LogAttrs(context.Background(), level, "audit", append([]slog.Attr{
-		slog.String("user", fmt.Sprintf("%.*s", maxAudited, user)), slog.String("address", address),
-		slog.String("operation", operation), slog.String("target", fmt.Sprintf("%.*s", maxAudited, target)),
+		slog.String("user", cutAudited(user)), slog.String("address", address),
+		slog.String("operation", operation), slog.String("target", cutAudited(target)),
 	}, result...)...)
+}
+
+func cutAudited(text string) string {
+	if len(text) <= maxAudited {
+		return text
+	}
+	return fmt.Sprintf("%.*s", maxAudited, text)
 }
 
 // audited serves a call, and logs who made it and how it went.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"iter"
+	"slices"
 )
 
 // DamagedKind holds the bytes of the records that were set aside, each under its former key.
@@ -13,12 +14,11 @@ const DamagedKind = "damaged"
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Seal returns a value followed by its CRC-32C, which is how every store keeps it.
-func Seal(value []byte) []byte { return SealAfter(nil, value) }
+func Seal(value []byte) []byte { return AppendSealed(nil, value) }
 
-// SealAfter is Seal with a prefix, which the checksum does not cover.
-func SealAfter(prefix, value []byte) []byte {
-	sealed := append(append(make([]byte, 0, len(prefix)+len(value)+crc32.Size), prefix...), value...)
-	return binary.BigEndian.AppendUint32(sealed, crc32.Checksum(value, castagnoli))
+// AppendSealed appends what Seal returns.
+func AppendSealed(b, value []byte) []byte {
+	return binary.BigEndian.AppendUint32(append(slices.Grow(b, len(value)+crc32.Size), value...), crc32.Checksum(value, castagnoli))
 }
 
 func unseal(sealed []byte) ([]byte, error) {

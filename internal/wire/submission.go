@@ -2,7 +2,6 @@ package wire
 
 import (
 	"cmp"
-	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -20,7 +19,7 @@ const (
 )
 
 // DecodeSubmission reads a SubmitApplicationRequest, but leaves its master's environment and command encoded, as unknown fields.
-// They are most of a submission, and only the launch reads them. Encoding the request puts them back.
+// They are most of a submission, and only the launch reads them. Encoding the request puts them back. It writes over the body, and keeps it.
 func DecodeSubmission(body []byte) (*pb.SubmitApplicationRequest, error) {
 	var err error
 	var unread []byte
@@ -38,13 +37,18 @@ func DecodeSubmission(body []byte) (*pb.SubmitApplicationRequest, error) {
 		return to
 	}
 	divide := func(to, launch []byte) []byte {
-		unread = slices.Grow(unread, len(launch))
+		if unread == nil {
+			unread = launch[:0] // it grows no faster than the body is read
+		}
 		malformed := protofield.Each(launch, func(f protofield.Field) {
 			if f.Data == nil || f.Tag != environmentField && f.Tag != commandField {
 				to = append(to, f.Raw...)
-			} else if unread = append(unread, f.Raw...); f.Tag == environmentField {
+				return
+			}
+			if f.Tag == environmentField {
 				err = cmp.Or(err, protofield.Each(f.Data, func(protofield.Field) {}))
 			}
+			unread = append(unread, f.Raw...)
 		})
 		err = cmp.Or(err, malformed)
 		return to

@@ -30,7 +30,7 @@ func FuzzDecodeSubmission(f *testing.F) {
 	f.Add(protofield.AppendBytes(nil, submissionField, protofield.AppendBytes(nil, launchField, brokenVariable)))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var want, again pb.SubmitApplicationRequest
-		got, err := DecodeSubmission(body)
+		got, err := DecodeSubmission(slices.Clone(body))
 		malformed := proto.Unmarshal(body, &want)
 		if err != nil {
 			if malformed == nil && (sound[string(body)] || !hasGroup(body)) {

@@ -81,7 +81,9 @@ func (m *LoneManager) startStore(ctx context.Context) error {
 	m.options.Conf["yarn.resourcemanager.store.class"] = "org.apache.hadoop.yarn.server.resourcemanager.recovery.ZKRMStateStore"
 	m.options.Conf["hadoop.zk.address"] = addresses[0]
 	cmd := zooKeeperCommand(filepath.Join(m.Dir, "zookeeper"), addresses[0])
+	// It is to be no bottleneck, so it gets the optimizing compiler and a heap that need not grow.
 	cmd.Args = slices.DeleteFunc(cmd.Args, func(flag string) bool { return strings.HasPrefix(flag, "-XX:TieredStopAtLevel") })
+	cmd.Args = slices.Insert(cmd.Args, slices.Index(cmd.Args, "-cp"), "-Xms3g", "-Xmx3g", "-Xmn2g", "-XX:+AlwaysPreTouch")
 	if err := m.startDaemon("zookeeper", cmd); err != nil {
 		return err
 	}

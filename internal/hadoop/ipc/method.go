@@ -98,7 +98,7 @@ func (m Method[Request, Response]) HandlePromptly(server *Server, handle func(co
 	})
 }
 
-// DecodedBy returns the method with its own way to read a request. That must keep no reference to the bytes.
+// DecodedBy returns the method with its own way to read a request. Under Handle, the bytes are its to keep.
 func (m Method[Request, Response]) DecodedBy(decode func(body []byte) (Request, error)) Method[Request, Response] {
 	m.decode = decode
 	return m

@@ -20,6 +20,8 @@ const (
 	headroom = 4 << 10
 	// maxOperations keeps one transaction from holding up the server, and the renewal of the lease behind it.
 	maxOperations = 500
+	// maxSpareValues is the largest buffer that one commit leaves to the next.
+	maxSpareValues = 2 << 20
 )
 
 // Commit implements store.Store. It gives up after the session's timeout.
@@ -48,12 +50,14 @@ type transaction struct {
 	room, aclBytes int
 	pending        []operation
 	size           int
+	values         []byte // the data of all operations
 	err            error
 }
 
 func (s *Store) tryCommit(writes []store.Write) error {
 	session := s.claim.session
-	t := &transaction{Store: s, room: min(session.MaxZnode, largestRequest) - headroom}
+	t := &transaction{Store: s, room: min(session.MaxZnode, largestRequest) - headroom, values: s.spareValues[:0]}
+	s.spareValues = nil // a request that is given up may still be waiting to be sent
 	for _, rule := range session.ACL {
 		t.aclBytes += len(rule.Scheme) + len(rule.ID) + requestOverhead
 	}
@@ -66,14 +70,19 @@ func (s *Store) tryCommit(writes []store.Write) error {
 			return t.err
 		}
 	}
-	return t.flush()
+	if t.flush() == nil {
+		s.spareValues = t.values
+	}
+	return t.err
 }
 
 func (t *transaction) flush() error {
 	if len(t.pending) > 0 && t.err == nil {
 		t.err = t.claim.write(t.running, t.pending)
 	}
-	t.pending, t.size = nil, 0
+	if t.pending, t.size = nil, 0; cap(t.values) > maxSpareValues {
+		t.values = nil
+	}
 	return t.err
 }
 
@@ -117,6 +126,9 @@ func (t *transaction) put(l *listing, w store.Write) {
 }
 
 func (t *transaction) makeDirs(l *listing, bucket string) {
+	if l.dirs[bucket] {
+		return
+	}
 	kind := path.Dir(bucket)
 	for _, dir := range []string{kind, bucket} {
 		if !l.dirs[dir] {
@@ -127,7 +139,9 @@ func (t *transaction) makeDirs(l *listing, bucket string) {
 }
 
 func (t *transaction) dataOf(l *listing, name string, value []byte) []byte {
-	data := store.SealAfter([]byte{whole}, value)
+	start := len(t.values)
+	t.values = store.AppendSealed(append(t.values, whole), value)
+	data := t.values[start:]
 	if len(data) <= t.room {
 		return data
 	}

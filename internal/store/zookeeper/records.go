@@ -38,6 +38,8 @@ type Store struct {
 
 	mu    sync.Mutex
 	kinds map[string]*listing // what is known to be there; a kind is listed at its first use, and again after a failure
+
+	spareValues []byte // room for the next commit
 }
 
 // listing is the znodes of one kind.
