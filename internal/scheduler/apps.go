@@ -54,7 +54,7 @@ type app struct {
 	blacklist   map[string]struct{}
 	amBlacklist map[string]struct{}
 
-	newest     *container
+	containers roster
 	byLocality [3]int64
 	tagVersion int64
 }
@@ -215,7 +215,7 @@ func (s *Scheduler) endAttempt(a *app, keepContainers bool) []Container {
 	a.gangStarted, a.gathered = a.gangStarted && keepContainers, a.gathered && keepContainers
 	clear(a.asks)
 	a.entries, a.constraints, a.blacklist, a.amBlacklist = 0, nil, nil, nil
-	ending := slices.Collect(a.containers())
+	ending := slices.Collect(s.containers.of(a))
 	if keepContainers {
 		ending = slices.DeleteFunc(ending, func(c *container) bool { return !c.shape.master })
 	}

@@ -58,7 +58,7 @@ func (s *Scheduler) SetTimes(id model.AppID, times Times) {
 		return
 	}
 	if len(s.backfill.loans) > 0 {
-		for c := range a.containers() {
+		for c := range s.containers.of(a) {
 			if c.lent {
 				s.gainedRoom(c.node) // it may now outstay its loan
 			}
@@ -148,7 +148,7 @@ func (s *Scheduler) neededAt(h *hold) time.Time {
 	b, rooms := h.bid, make([]model.Resources, len(h.nodes))
 	for i, n := range h.nodes {
 		rooms[i] = n.free
-		for c := range n.containers() {
+		for c := range s.containers.on(n) {
 			if c.lent && s.backfill.loans[c].ask == b.ask {
 				addTimes(&rooms[i], &c.shape.size, 1)
 			} else if at := c.share.app.latestEnd(s.now); !at.IsZero() {
@@ -246,7 +246,7 @@ func (f *backfillPass) serve(b *bid, end time.Time) {
 				break
 			}
 			s.grant(b, at)
-			s.lend(k.app.newest, o)
+			s.lend(s.containers.newestOf(k.app), o)
 			at.level = k.localityOf(o.node)
 		}
 	}
@@ -291,12 +291,14 @@ func (f *backfillPass) serveGang(b *bid, usable []opening) {
 		return
 	}
 	s.grantGang(b, spots)
-	granted := b.ask.app.newest
-	for range spots {
+	left := len(spots)
+	for granted := range s.containers.of(b.ask.app) {
 		if o, held := byNode[granted.node]; held {
 			s.lend(granted, o)
 		}
-		granted = granted.links[inApp].older
+		if left--; left == 0 {
+			break
+		}
 	}
 }
 
@@ -305,7 +307,7 @@ func (s *Scheduler) lend(c *container, o opening) {
 	c.lent, s.backfill.loans[c] = true, loan{k, o.until}
 	k.loans++
 	i := len(s.out.Grants) - 1
-	for s.out.Grants[i].ID != c.id {
+	for s.out.Grants[i].ID != c.id() {
 		i--
 	}
 	s.out.Grants[i].Backfilled = true
@@ -322,7 +324,7 @@ func (s *Scheduler) recallable(h *hold) (containers []*container) {
 		return nil
 	}
 	for _, n := range h.nodes {
-		for c := range n.containers() {
+		for c := range s.containers.on(n) {
 			if l := s.backfill.loans[c]; c.lent && l.ask == h.bid.ask && (s.conf.Backfill.Recall || c.mayOutstay(l.until)) {
 				containers = append(containers, c)
 			}
@@ -396,7 +398,7 @@ func (s *Scheduler) backfillWindow(b *bid) time.Duration {
 func (x *audit) backfill(settled bool) {
 	s, loans := x.s, map[*ask]int{}
 	for _, c := range slices.SortedFunc(maps.Keys(s.backfill.loans), byContainerID) {
-		x.expect(c.lent && s.container(c.id) == c, "%s has a loan, and has ended", c.id)
+		x.expect(c.lent && s.container(c.id()) == c, "%s has a loan, and has ended", c.id())
 		loans[s.backfill.loans[c].ask]++
 	}
 	for k, count := range loans {

@@ -53,11 +53,11 @@ func (x *audit) pool(p *pool) {
 		if n == nil {
 			continue
 		}
-		nodes, containers, total = nodes+1, containers+n.count, total.Plus(n.capacity)
+		nodes, containers, total = nodes+1, containers+int(n.containers.count), total.Plus(n.capacity)
 		free := n.capacity
-		for c := range n.containers() {
+		for c := range x.s.containers.on(n) {
 			free = free.Minus(c.shape.size)
-			x.expect(c.node == n && c.share.pool == p && x.s.container(c.id) == c, "%s is misfiled", c.id)
+			x.expect(c.node == n && c.share.pool == p && x.s.container(c.id()) == c, "%s is misfiled", c.id())
 		}
 		x.expect(n.slot == slot && n.pool == p && x.s.nodes[n.id] == n, "node %s is misfiled", n.id)
 		x.expect(free == n.free, "node %s has %v free, and counts %v", n.id, free, n.free)
@@ -119,9 +119,9 @@ func (x *audit) treap(e *entry, name string) {
 }
 
 func (x *audit) app(a *app) {
-	for c := range a.containers() {
+	for c := range x.s.containers.of(a) {
 		x.count(c.share, Usage{Used: c.shape.size, Containers: 1})
-		x.expect(!c.node.removed, "%s is on a node that is gone", c.id)
+		x.expect(!c.node.removed, "%s is on a node that is gone", c.id())
 	}
 	x.expect(a.stage != dependent || len(a.after) > 0 && a.granted == 0, "%s has no dependency to wait for, or has not waited", a.id)
 	entries := 0

@@ -8,30 +8,35 @@ import (
 	"github.com/clew-project/clew/internal/model"
 )
 
+// container fills one cache line. It lives in the registry.
 type container struct {
-	id       model.ContainerID
-	chain    *container // in the registry
 	share    *appShare
 	node     *node
 	shape    *shape
 	links    [2]links // by family
-	resize   *ask     // its wish to grow
+	seq      int64    // with attempt, what its id adds to its application's
+	attempt  int32
 	version  int32
 	locality Locality
 	borrowed bool
 	warned   bool
 	lent     bool // it has a loan
+	growing  bool // it is in Scheduler.increases
+}
+
+func (c *container) id() model.ContainerID {
+	return model.ContainerID{Attempt: model.AttemptID{App: c.share.app.id, Seq: c.attempt}, Seq: c.seq}
 }
 
 func (c *container) public() Container {
 	return Container{
-		ID: c.id, Node: c.node.id, Size: c.shape.size, Priority: c.shape.priority, RequestID: c.shape.requestID,
+		ID: c.id(), Node: c.node.id, Size: c.shape.size, Priority: c.shape.priority, RequestID: c.shape.requestID,
 		Tags: c.shape.tags, Partition: c.share.pool.Name, Borrowed: c.borrowed, AM: c.shape.master, Backfilled: c.lent,
 		Locality: c.locality, Version: c.version,
 	}
 }
 
-func byContainerID(a, b *container) int { return a.id.Compare(b.id) }
+func byContainerID(a, b *container) int { return a.id().Compare(b.id()) }
 
 // published sorts containers by id, and returns them as the caller sees them.
 func published(containers []*container) []Container {
@@ -54,7 +59,10 @@ func (s *Scheduler) occupy(n *node, a *app, sh *shape, sign int32) {
 	s.countTags(n, a, sh.tags, sign)
 }
 
-func (s *Scheduler) start(c *container) {
+// start files a new container, and takes its room.
+func (s *Scheduler) start(id model.ContainerID, spec container) *container {
+	spec.attempt, spec.seq = id.Attempt.Seq, id.Seq
+	c := s.containers.add(&spec)
 	if a := c.share.app; a.awaitsGang() && !c.shape.master {
 		s.countGang(a, -1)
 		a.gangStarted = true
@@ -66,9 +74,9 @@ func (s *Scheduler) start(c *container) {
 	if c.shape.master {
 		n.masters++
 	}
-	s.containers.add(c)
 	s.occupy(n, a, c.shape, 1)
 	s.charge(c.share, &c.shape.size, 1, 1)
+	return c
 }
 
 func (s *Scheduler) release(c *container) {
@@ -116,7 +124,7 @@ func (s *Scheduler) Requeue(id model.ContainerID) (Container, bool) {
 	}
 	s.release(c)
 	a, k := c.share.app, c.shape.ask
-	if k == nil || a.stage == noAttempt || a.attempt != c.id.Attempt.Seq {
+	if k == nil || a.stage == noAttempt || a.attempt != c.attempt {
 		return c.public(), true
 	}
 	if current := a.asks[k.key]; current == nil {
@@ -151,8 +159,8 @@ func (s *Scheduler) RecoverContainer(spec Container) error {
 	if err := cmp.Or(s.checkAmount(spec.Size), checkTagged(spec.Tags, nil)); err != nil {
 		return fmt.Errorf("%s: %w", spec.ID, err)
 	}
-	s.start(&container{
-		id: spec.ID, share: s.shareOf(a, n.pool), node: n,
+	s.start(spec.ID, container{
+		share: s.shareOf(a, n.pool), node: n,
 		shape:   &shape{size: spec.Size, priority: spec.Priority, requestID: spec.RequestID, tags: tagSet(spec.Tags), master: spec.AM},
 		version: spec.Version, locality: min(spec.Locality, OffSwitch), borrowed: spec.Borrowed && n.pool.lends(),
 	})
@@ -187,10 +195,10 @@ func (s *Scheduler) Resize(id model.ContainerID, size model.Resources) error {
 		s.shrunk = append(s.shrunk, Resized{c.public(), old})
 		return nil
 	}
-	c.resize = s.askFor(a, askKey{kind: resizeAsk, id: s.nextSerial()})
-	c.resize.resizes = c
-	s.reshape(c.resize, size.Minus(old), c.node.pool, nil)
-	s.setCount(c.resize, 1)
+	k := s.askFor(a, askKey{kind: resizeAsk, id: s.nextSerial()})
+	k.resizes, c.growing, s.increases[c] = c, true, k
+	s.reshape(k, size.Minus(old), c.node.pool, nil)
+	s.setCount(k, 1)
 	return nil
 }
 
@@ -207,14 +215,16 @@ func (s *Scheduler) setSize(c *container, size model.Resources) {
 
 func (s *Scheduler) finishResize(c *container) {
 	old := c.shape.size
-	s.setSize(c, old.Plus(c.resize.shape.size))
+	s.setSize(c, old.Plus(s.increases[c].shape.size))
 	s.cancelResize(c)
 	s.out.Resized = append(s.out.Resized, Resized{c.public(), old})
 }
 
 func (s *Scheduler) cancelResize(c *container) {
-	if k := c.resize; k != nil {
-		c.resize = nil
+	if c.growing {
+		k := s.increases[c]
+		c.growing = false
+		delete(s.increases, c)
 		s.setCount(k, 0)
 		k.forgetIfSpent()
 	}

@@ -65,14 +65,14 @@ type Estimate struct {
 // AwaitsStart reports whether an application waits for its master's container, or has only that and waits for others.
 func (s *Scheduler) AwaitsStart(id model.AppID) bool {
 	a := s.apps[id]
-	return a != nil && a.awaitsStart()
+	return a != nil && s.awaitsStart(a)
 }
 
-func (a *app) awaitsStart() bool {
+func (s *Scheduler) awaitsStart(a *app) bool {
 	if a.stage != active {
 		return a.stage != noAttempt
 	}
-	if c := a.newest; c != nil && (!c.shape.master || c.links[inApp].older != nil) {
+	if count := a.containers.count; count > 1 || count == 1 && !s.containers.newestOf(a).shape.master {
 		return false
 	}
 	return slices.ContainsFunc(a.shares, func(sh *appShare) bool { return sh != nil && sh.PendingContainers > 0 })
@@ -181,7 +181,7 @@ func newFuture(s *Scheduler, history *History, round int, only []model.AppID) *f
 		if !a.times.Deadline.IsZero() {
 			f.ends.Set(ending{a.times.Deadline, a.id})
 		}
-		if !a.awaitsStart() {
+		if !s.awaitsStart(a) {
 			f.drawEnd(a, f.now.Sub(cmp.Or(a.times.Began, a.times.Launched, f.now)))
 			continue
 		}

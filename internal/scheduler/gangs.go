@@ -184,7 +184,7 @@ func (s *Scheduler) holdForGang(b *bid) {
 
 // howMany says how many of a gang's containers a node could take in time.
 func (s *Scheduler) howMany(b *bid, n *node) int64 {
-	return min(s.mostOn(b.ask, n), s.slotsIn(roomInTime(n), &b.class.size))
+	return min(s.mostOn(b.ask, n), s.slotsIn(s.roomInTime(n), &b.class.size))
 }
 
 // mostOn says how many of a gang's containers a node may take, room apart. With a constraint it counts on one.

@@ -23,12 +23,12 @@ func (s *Scheduler) mayHold(p *pool) bool {
 }
 
 // roomInTime is the room that a node will have once its containers end. Masters outlast the wait, so they do not count.
-func roomInTime(n *node) model.Resources {
+func (s *Scheduler) roomInTime(n *node) model.Resources {
 	room := n.capacity
 	if n.masters == 0 {
 		return room
 	}
-	for c := range n.containers() {
+	for c := range s.containers.on(n) {
 		if c.shape.master {
 			addTimes(&room, &c.shape.size, -1)
 		}
@@ -40,7 +40,7 @@ func (s *Scheduler) worthHolding(b *bid, n *node) bool {
 	if b.ask.holdAfter.After(s.now) || !s.fits(&b.class.size, &n.capacity) || !s.suits(b.ask, n) {
 		return false
 	}
-	room := roomInTime(n)
+	room := s.roomInTime(n)
 	if c := b.ask.resizes; c != nil && !c.shape.master {
 		room = room.Minus(c.shape.size)
 	}

@@ -16,17 +16,16 @@ const maxAmount = 1 << 44
 
 type node struct {
 	// What a grant touches comes first, to share cache lines.
-	free     model.Resources // negative where it is overcommitted
-	pool     *pool
-	slot     int
-	stamp    int64 // when it last gained room
-	hold     *hold
-	draining bool
-	grown    bool // is in Scheduler.grown
-	removed  bool
-	masters  int32 // among its containers
-	newest   *container
-	count    int // of its containers
+	free       model.Resources // negative where it is overcommitted
+	pool       *pool
+	slot       int
+	stamp      int64 // when it last gained room
+	hold       *hold
+	draining   bool
+	grown      bool // is in Scheduler.grown
+	removed    bool
+	masters    int32 // among its containers
+	containers roster
 
 	id         model.NodeID
 	name       string // its host, or with Config.PortInNodeName its address
@@ -241,7 +240,7 @@ func (s *Scheduler) RelabelNode(id model.NodeID, partition string) error {
 
 func (s *Scheduler) relabel(n *node, p *pool) {
 	s.leave(n)
-	for c := range n.containers() {
+	for c := range s.containers.on(n) {
 		s.cancelResize(c)
 		s.charge(c.share, &c.shape.size, -1, -1)
 		c.share, c.borrowed = s.shareOf(c.share.app, p), false
@@ -256,7 +255,7 @@ func (s *Scheduler) RemoveNode(id model.NodeID) []Container {
 	if n == nil {
 		return nil
 	}
-	lost := s.releaseAll(slices.Collect(n.containers()))
+	lost := s.releaseAll(slices.Collect(s.containers.on(n)))
 	s.leave(n)
 	n.removed = true
 	delete(s.nodes, id)

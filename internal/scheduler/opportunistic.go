@@ -54,11 +54,10 @@ func (s *Scheduler) Promote(spec Container) error {
 	case s.container(spec.ID) != nil: // it is waiting already, or was for an earlier attempt
 		return s.Resize(spec.ID, spec.Size)
 	}
-	c := &container{
-		id: spec.ID, share: s.shareOf(a, n.pool), node: n, version: spec.Version, locality: min(spec.Locality, OffSwitch),
+	c := s.start(spec.ID, container{
+		share: s.shareOf(a, n.pool), node: n, version: spec.Version, locality: min(spec.Locality, OffSwitch),
 		shape: &shape{priority: spec.Priority, requestID: spec.RequestID, tags: tagSet(spec.Tags)},
-	}
-	s.start(c)
+	})
 	if err = s.Resize(spec.ID, spec.Size); err != nil {
 		s.release(c)
 	}

@@ -92,17 +92,20 @@ func (s *Scheduler) warn(plans []plan) {
 	}
 	for _, c := range slices.SortedFunc(maps.Keys(before), byContainerID) {
 		c.warned = false
-		s.out.Spared = append(s.out.Spared, c.id)
+		s.out.Spared = append(s.out.Spared, c.id())
 	}
 }
 
 // carryOut kills a plan's victims once the time of all of them is up, and hands their room to the bid.
 func (s *Scheduler) carryOut(p plan) {
 	b, k := p.bid, p.bid.ask
-	early := func(c *container) bool { return !c.warned || s.preemption.warned[c].KillAt.After(s.now) }
+	// A backfilled victim may have been recalled for an earlier plan.
+	unready := func(c *container) bool {
+		return !c.warned || s.preemption.warned[c].KillAt.After(s.now) || s.container(c.id()) != c
+	}
 	// An earlier plan's grant may have used up a named host, or broken a constraint.
 	unsuited := func(n *node) bool { return !s.suits(k, n) }
-	if slices.ContainsFunc(p.victims, early) || !slices.Contains(k.bids, b) || slices.ContainsFunc(p.nodes, unsuited) {
+	if slices.ContainsFunc(p.victims, unready) || !slices.Contains(k.bids, b) || slices.ContainsFunc(p.nodes, unsuited) {
 		return
 	}
 	for _, c := range p.victims {

@@ -111,7 +111,7 @@ func (r *round) ownUse(leaf *queueShare) model.Resources {
 	used := leaf.Used
 	if r.pool.lends() && leaf.Containers > 0 {
 		for _, a := range leaf.queue.apps {
-			for c := range a.containers() {
+			for c := range r.s.containers.of(a) {
 				if c.borrowed && c.share.pool == r.pool {
 					addTimes(&used, &c.shape.size, -1)
 				}

@@ -35,7 +35,7 @@ func (r *round) cheapestNode(b *bid, w *warrant, first bool) (best *node, victim
 			continue
 		}
 		seen[c.node] = true
-		r.looks += c.node.count
+		r.looks += int(c.node.containers.count)
 		found, ok := r.victimsOn(c.node, b, w, first)
 		if price := cost(found); ok && (best == nil || slices.Compare(price[:], least[:]) < 0) {
 			best, victims, least = c.node, found, price
@@ -68,7 +68,7 @@ func falseFirst(a, b bool) int {
 // victimsOn returns the containers to kill so that a bid fits on a node. None of them could be spared.
 func (r *round) victimsOn(n *node, b *bid, w *warrant, first bool) (victims []*container, ok bool) {
 	size := &b.class.size
-	for _, c := range slices.SortedFunc(n.containers(), firstToGo) {
+	for _, c := range slices.SortedFunc(r.s.containers.on(n), firstToGo) {
 		if r.s.fits(size, new(r.free(n))) {
 			break
 		}
@@ -102,7 +102,7 @@ func (r *round) candidatesOf(groups [][]*app, enough int, yields func(*container
 		end := len(containers) + max(leastCandidates, enough/len(groups))
 		slices.SortFunc(apps, func(a, b *app) int { return byPriority(b, a) })
 		for _, a := range apps {
-			for c := range a.containers() {
+			for c := range r.s.containers.of(a) {
 				if len(containers) == end {
 					break
 				}

@@ -261,7 +261,7 @@ func (w *twins) checkSnapshot(t *rapid.T) {
 	estimates, err := snapshot.Forecast(&history)
 	must(t, err)
 	for id, e := range estimates {
-		if w.s.Ahead(id); !w.s.AwaitsStart(id) && w.s.apps[id].newest != nil && !w.s.apps[id].newest.shape.master || !e.Latest.IsZero() && e.Latest.Before(e.Earliest) {
+		if w.s.Ahead(id); !w.s.AwaitsStart(id) && w.s.apps[id].containers.count > 0 && !w.s.containers.newestOf(w.s.apps[id]).shape.master || !e.Latest.IsZero() && e.Latest.Before(e.Earliest) {
 			t.Fatalf("%s has the estimate %+v", id, e)
 		}
 	}
@@ -376,7 +376,7 @@ func TestRandomCommandsKeepTheInvariants(t *testing.T) {
 		must(t, w.s.Check())
 		s := w.s
 		if left := len(s.users) + len(s.waiters) + len(s.restless) + s.timers.Len() + len(s.gated) + len(s.queued) +
-			len(s.preemption.warned) + len(s.backfill.loans) + len(s.backfill.timed); left > 0 || s.Cluster().Usage != (Usage{}) {
+			len(s.preemption.warned) + len(s.backfill.loans) + len(s.backfill.timed) + len(s.increases) + s.containers.byID.count; left > 0 || s.Cluster().Usage != (Usage{}) {
 			t.Fatalf("something is left of the applications: %+v", s)
 		}
 	})

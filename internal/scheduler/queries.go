@@ -108,7 +108,7 @@ func (s *Scheduler) Container(id model.ContainerID) (Container, bool) {
 // Containers returns an application's containers, oldest first.
 func (s *Scheduler) Containers(id model.AppID) []Container {
 	if a := s.apps[id]; a != nil {
-		return published(slices.Collect(a.containers()))
+		return published(slices.Collect(s.containers.of(a)))
 	}
 	return nil
 }
@@ -116,7 +116,7 @@ func (s *Scheduler) Containers(id model.AppID) []Container {
 // NodeContainers returns the containers on a node, by id.
 func (s *Scheduler) NodeContainers(id model.NodeID) []Container {
 	if n := s.nodes[id]; n != nil {
-		return published(slices.Collect(n.containers()))
+		return published(slices.Collect(s.containers.on(n)))
 	}
 	return nil
 }
@@ -129,7 +129,7 @@ func (s *Scheduler) Excess(id model.NodeID) (excess []Container) {
 	}
 	free := n.free
 	for _, masters := range []bool{false, true} {
-		for c := range n.containers() {
+		for c := range s.containers.on(n) {
 			helps := false
 			for t := range s.types {
 				helps = helps || free[t] < 0 && c.shape.size[t] > 0
@@ -150,7 +150,7 @@ func (s *Scheduler) Node(id model.NodeID) (NodeInfo, bool) {
 	}
 	info := NodeInfo{
 		Node: Node{ID: id, Rack: n.rack.name, Capacity: n.capacity, Partition: n.pool.Name, Attributes: n.attributes},
-		Used: n.capacity.Minus(n.free), Free: atLeastZero(n.free), Containers: n.count, Draining: n.draining,
+		Used: n.capacity.Minus(n.free), Free: atLeastZero(n.free), Containers: int(n.containers.count), Draining: n.draining,
 	}
 	if n.hold != nil {
 		info.HeldFor = n.hold.bid.ask.app.id

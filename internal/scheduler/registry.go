@@ -6,63 +6,75 @@ import (
 	"github.com/clew-project/clew/internal/model"
 )
 
-// registry finds containers by id. It chains them through their own fields: with millions of containers a lookup is
-// all cache misses, and this has two where a map of applications and a map in each have seven.
+// handle is a container's place in the registry. The zero value is none.
+type handle uint32
+
+// pageSize containers make 32 KB, which Go allocates with no header, so that each has one cache line.
+const pageSize = 512
+
+// registry holds the containers in pages, and uses their places again. So a grant allocates nothing, and the collector
+// need not trace the links between millions of containers. It keeps the size of its peak.
 type registry struct {
-	buckets []*container // the length is a power of two
-	count   int
+	pages   []*[pageSize]container
+	last    handle   // the highest that has been used
+	vacant  handle   // the first of a list through the links of inApp
+	removed []handle // still readable: plans of preemption may refer to them
+	byID    idIndex
 }
 
-func (r *registry) bucket(id *model.ContainerID) **container {
-	hash := scramble(id.Seq ^ int64(id.Attempt.App.Seq)<<24 ^ int64(id.Attempt.Seq)<<54 ^ id.Attempt.App.Cluster)
-	return &r.buckets[int(hash)&(len(r.buckets)-1)]
-}
+func (r *registry) at(h handle) *container { return &r.pages[h/pageSize][h%pageSize] }
 
 func (r *registry) find(id model.ContainerID) *container {
-	if r.count == 0 {
-		return nil
+	for h := range r.byID.candidates(hashOf(id)) {
+		if c := r.at(h); c.id() == id {
+			return c
+		}
 	}
-	c := *r.bucket(&id)
-	for c != nil && c.id != id {
-		c = c.chain
-	}
+	return nil
+}
+
+// add files a copy of a container under its id, its application and its node.
+func (r *registry) add(spec *container) *container {
+	h := r.takePlace()
+	c := r.at(h)
+	*c = *spec
+	r.byID.add(hashOf(c.id()), h)
+	r.push(&c.share.app.containers, h, inApp)
+	r.push(&c.node.containers, h, onNode)
 	return c
 }
 
-// add files a container under its id, its application and its node.
-func (r *registry) add(c *container) {
-	if r.count++; 2*r.count > len(r.buckets) {
-		old := r.buckets
-		r.buckets = make([]*container, max(16, 2*len(old)))
-		for _, moved := range old {
-			for moved != nil {
-				rest := moved.chain
-				r.link(moved)
-				moved = rest
-			}
-		}
+func (r *registry) takePlace() handle {
+	if h := r.vacant; h != 0 {
+		r.vacant = r.at(h).links[inApp].older
+		return h
 	}
-	r.link(c)
-	push(&c.share.app.newest, c, inApp)
-	push(&c.node.newest, c, onNode)
-	c.node.count++
+	if r.last++; int(r.last/pageSize) == len(r.pages) {
+		r.pages = append(r.pages, new([pageSize]container))
+	}
+	return r.last
 }
 
-func (r *registry) link(c *container) {
-	head := r.bucket(&c.id)
-	c.chain, *head = *head, c
-}
-
+// remove leaves the container itself as it is, until recycle.
 func (r *registry) remove(c *container) {
-	r.count--
-	at := r.bucket(&c.id)
-	for *at != c {
-		at = &(*at).chain
+	onItsNode := &c.node.containers
+	h := onItsNode.newest
+	if newer := c.links[onNode].newer; newer != 0 {
+		h = r.at(newer).links[onNode].older
 	}
-	*at = c.chain
-	unlink(&c.share.app.newest, c, inApp)
-	unlink(&c.node.newest, c, onNode)
-	c.node.count--
+	r.byID.remove(hashOf(c.id()), h)
+	r.unlink(&c.share.app.containers, c, inApp)
+	r.unlink(onItsNode, c, onNode)
+	r.removed = append(r.removed, h)
+}
+
+// recycle frees the places of the removed containers. Nothing may refer to them any more.
+func (r *registry) recycle() {
+	for _, h := range r.removed {
+		*r.at(h) = container{links: [2]links{inApp: {older: r.vacant}}}
+		r.vacant = h
+	}
+	r.removed = r.removed[:0]
 }
 
 // family is a list that a container is in. The lists run through the containers, so leaving one reads no other memory.
@@ -73,37 +85,48 @@ const (
 	onNode
 )
 
-type links struct{ older, newer *container }
+type links struct{ older, newer handle }
 
-func push(newest **container, c *container, f family) {
-	if c.links[f].older = *newest; *newest != nil {
-		(*newest).links[f].newer = c
-	}
-	*newest = c
+// roster is the head of such a list.
+type roster struct {
+	newest handle
+	count  int32
 }
 
-func unlink(newest **container, c *container, f family) {
+func (r *registry) push(list *roster, h handle, f family) {
+	if r.at(h).links[f].older = list.newest; list.newest != 0 {
+		r.at(list.newest).links[f].newer = h
+	}
+	list.newest = h
+	list.count++
+}
+
+func (r *registry) unlink(list *roster, c *container, f family) {
 	l := c.links[f]
-	if l.older != nil {
-		l.older.links[f].newer = l.newer
+	if l.older != 0 {
+		r.at(l.older).links[f].newer = l.newer
 	}
-	if l.newer != nil {
-		l.newer.links[f].older = l.older
+	if l.newer != 0 {
+		r.at(l.newer).links[f].older = l.older
 	} else {
-		*newest = l.older
+		list.newest = l.older
 	}
+	list.count--
 }
 
 // newestFirst yields the containers of a list, the latest to be filed first.
-func newestFirst(newest *container, f family) iter.Seq[*container] {
+func (r *registry) newestFirst(list roster, f family) iter.Seq[*container] {
 	return func(yield func(*container) bool) {
-		c := newest
-		for c != nil && yield(c) {
-			c = c.links[f].older
+		h := list.newest
+		for h != 0 && yield(r.at(h)) {
+			h = r.at(h).links[f].older
 		}
 	}
 }
 
-func (a *app) containers() iter.Seq[*container] { return newestFirst(a.newest, inApp) }
+func (r *registry) of(a *app) iter.Seq[*container] { return r.newestFirst(a.containers, inApp) }
 
-func (n *node) containers() iter.Seq[*container] { return newestFirst(n.newest, onNode) }
+func (r *registry) on(n *node) iter.Seq[*container] { return r.newestFirst(n.containers, onNode) }
+
+// newestOf is for an application that has containers.
+func (r *registry) newestOf(a *app) *container { return r.at(a.containers.newest) }

@@ -279,7 +279,7 @@ func (s *Scheduler) pardon(p plan) {
 		if _, left := s.preemption.warned[c]; left {
 			c.warned = false
 			delete(s.preemption.warned, c)
-			s.out.Spared = append(s.out.Spared, c.id)
+			s.out.Spared = append(s.out.Spared, c.id())
 		}
 	}
 }

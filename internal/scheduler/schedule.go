@@ -9,6 +9,7 @@ import (
 
 // Schedule grants all that can be granted now, and runs a round of preemption if one is due.
 func (s *Scheduler) Schedule(now time.Time) Decisions {
+	s.containers.recycle()
 	out := &s.out
 	*out = Decisions{Grants: out.Grants[:0], Resized: append(out.Resized[:0], s.shrunk...)}
 	s.shrunk = s.shrunk[:0]
@@ -181,11 +182,9 @@ func (s *Scheduler) grant(b *bid, at spot) {
 	}
 	a.granted++
 	a.byLocality[at.level]++
-	c := &container{
-		id:    model.NewContainerID(a.attemptID(), s.epoch, a.granted),
+	c := s.start(model.NewContainerID(a.attemptID(), s.epoch, a.granted), container{
 		share: b.share, node: n, shape: k.shape, locality: at.level, borrowed: b.lane == borrowLane,
-	}
-	s.start(c)
+	})
 	s.advance(b, at)
 	n.pool.cursor = n.slot + 1
 	s.out.Grants = append(s.out.Grants, c.public())

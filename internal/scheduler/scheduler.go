@@ -33,6 +33,7 @@ type Scheduler struct {
 	users     map[string]*account
 
 	containers registry
+	increases  map[*container]*ask // that wait
 
 	// What commands leave for Schedule to do.
 	changed      bool
@@ -81,6 +82,7 @@ func New(conf Config, epoch int64) (*Scheduler, error) {
 		idle:      map[*queue]time.Time{},
 		apps:      map[model.AppID]*app{},
 		users:     map[string]*account{},
+		increases: map[*container]*ask{},
 		gated:     map[*queueShare]struct{}{},
 		waiters:   map[string]bidSet{},
 		restless:  bidSet{},

@@ -67,7 +67,7 @@ func (s *Scheduler) Snapshot(now time.Time) *Snapshot {
 	for i := range sn.apps {
 		copied := &sn.apps[i]
 		copied.containers = nil
-		for c := range s.apps[copied.ID].containers() {
+		for c := range s.containers.of(s.apps[copied.ID]) {
 			copied.containers = append(copied.containers, c.copy())
 		}
 		sn.size += len(copied.containers)
@@ -89,7 +89,7 @@ func (s *Scheduler) Outline(now time.Time) *Snapshot {
 	for n := range s.allNodes() {
 		sn.nodes = append(sn.nodes, nodeCopy{Node{n.id, n.rack.name, n.capacity, n.pool.Name, n.attributes}, n.free, n.draining})
 		if n.hold != nil || len(n.tags) > 0 {
-			for c := range n.containers() {
+			for c := range s.containers.on(n) {
 				onHeld[c.share.app] = append(onHeld[c.share.app], c.copy())
 			}
 		}
@@ -113,7 +113,9 @@ func (sn *Snapshot) HasPartition(name string) bool {
 	return name == "" || slices.ContainsFunc(sn.partitions, func(p Partition) bool { return p.Name == name })
 }
 
-func (c *container) copy() containerCopy { return containerCopy{c.id, &c.node.id, c.shape, c.borrowed} }
+func (c *container) copy() containerCopy {
+	return containerCopy{c.id(), &c.node.id, c.shape, c.borrowed}
+}
 
 func (a *app) copy(containers []containerCopy) appCopy {
 	copied := appCopy{
@@ -204,7 +206,7 @@ func (s *Scheduler) restoreApp(copied *appCopy) error {
 	s.SetTimes(a.id, copied.times)
 	for _, c := range slices.Backward(copied.containers) {
 		n := s.nodes[*c.node]
-		s.start(&container{id: c.id, share: s.shareOf(a, n.pool), node: n, shape: c.shape, borrowed: c.borrowed})
+		s.start(c.id, container{share: s.shareOf(a, n.pool), node: n, shape: c.shape, borrowed: c.borrowed})
 	}
 	for partition, used := range copied.used {
 		share := s.shareOf(a, s.pool(partition))
