@@ -61,7 +61,7 @@ func (x *audit) pool(p *pool) {
 		}
 		x.expect(n.slot == slot && n.pool == p && x.s.nodes[n.id] == n, "node %s is misfiled", n.id)
 		x.expect(free == n.free, "node %s has %v free, and counts %v", n.id, free, n.free)
-		found := p.room.admits(1, new(atLeastZero(free)), n.stamp-1) && p.room.next(slot, new(atLeastZero(free)), n.stamp-1) == slot
+		found := p.room.find(slot, new(atLeastZero(free)), n.stamp-1, nil) == n
 		x.expect(found == n.open(), "the index is wrong about node %s", n.id)
 		x.expect(n.hold == nil || n.hold.bid.hold == n.hold && slices.Contains(n.hold.bid.ask.bids, n.hold.bid),
 			"node %s is held for nobody", n.id)

@@ -31,7 +31,7 @@ func (k *ask) localityOf(n *node) Locality {
 	rack := k.places[n.rack.name]
 	switch {
 	case rack != nil && rack.count == 0:
-	case k.places[n.name] != nil || k.places[n.address] != nil:
+	case k.places[n.name()] != nil || k.places[n.address] != nil:
 		return NodeLocal
 	case rack != nil && !rack.strict:
 		return RackLocal
@@ -154,7 +154,7 @@ func (s *Scheduler) findIn(b *bid, list *placeList, from int, wanted func(*node)
 			continue
 		}
 		var best *node
-		if nodes := s.nodesAt(at.name); len(nodes) > smallRack {
+		if nodes := s.nodesOf(at); len(nodes) > smallRack {
 			best = room.find(from, &b.class.size, b.class.dry, wanted)
 		} else {
 			distance := func(n *node) int { return (n.slot - from) & (len(room.nodes) - 1) }

@@ -192,7 +192,7 @@ func (s *Scheduler) mostOn(k *ask, n *node) int64 {
 	if k.constraint != nil {
 		return 1
 	}
-	if host := cmp.Or(k.places[n.address], k.places[n.name]); host != nil && k.strict {
+	if host := cmp.Or(k.places[n.address], k.places[n.name()]); host != nil && k.strict {
 		return host.count
 	}
 	return k.headcount()

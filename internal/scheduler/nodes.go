@@ -14,21 +14,21 @@ import (
 // maxAmount bounds each type of a node or a container, so that sums over a cluster cannot overflow.
 const maxAmount = 1 << 44
 
+// node fills four cache lines. What a grant touches comes first, to be in one.
 type node struct {
-	// What a grant touches comes first, to share cache lines.
-	free       model.Resources // negative where it is overcommitted
 	pool       *pool
+	hold       *hold
 	slot       int
 	stamp      int64 // when it last gained room
-	hold       *hold
+	containers roster
+	masters    int32 // among its containers
 	draining   bool
 	grown      bool // is in Scheduler.grown
 	removed    bool
-	masters    int32 // among its containers
-	containers roster
+	portInName bool            // see Config.PortInNodeName
+	free       model.Resources // negative where it is overcommitted
 
 	id         model.NodeID
-	name       string // its host, or with Config.PortInNodeName its address
 	address    string
 	rack       *location
 	capacity   model.Resources
@@ -41,13 +41,22 @@ type node struct {
 // location is a host or a rack.
 type location struct {
 	name  string
-	nodes []*node
+	nodes []*node   // empty once it is forgotten
 	tags  tagCounts // of a rack
+	first [1]*node  // where nodes begins, as most hosts have one
 }
 
 func (n *node) open() bool { return n.hold == nil && !n.draining }
 
-func (n *node) names() [3]string { return [3]string{n.name, n.address, n.rack.name} }
+// name is what requests and blacklists call it.
+func (n *node) name() string {
+	if n.portInName {
+		return n.address
+	}
+	return n.id.Host
+}
+
+func (n *node) names() [3]string { return [3]string{n.name(), n.address, n.rack.name} }
 
 func (n *node) listedIn(names map[string]struct{}) bool {
 	if len(names) == 0 {
@@ -82,6 +91,16 @@ func (s *Scheduler) nodesAt(name string) []*node {
 		}
 	}
 	return nil
+}
+
+// nodesOf is nodesAt for a place, which remembers the location: among many nodes a lookup by name is all cache misses.
+func (s *Scheduler) nodesOf(p *place) []*node {
+	if p.at == nil || len(p.at.nodes) == 0 {
+		if p.at = s.locations[p.name]; p.at == nil {
+			return s.nodesAt(p.name)
+		}
+	}
+	return p.at.nodes
 }
 
 func (s *Scheduler) allNodes() iter.Seq[*node] {
@@ -124,10 +143,10 @@ func (s *Scheduler) AddNode(spec Node) error {
 	case !isRack(rack):
 		rack = "/" + rack
 	}
-	n := &node{id: spec.ID, name: s.NodeName(spec.ID), address: spec.ID.String(), capacity: spec.Capacity, free: spec.Capacity}
+	n := &node{id: spec.ID, portInName: s.conf.PortInNodeName, address: spec.ID.String(), capacity: spec.Capacity, free: spec.Capacity}
 	n.attributes = maps.Clone(spec.Attributes)
 	s.nodes[n.id] = n
-	s.locate(n.name, n)
+	s.locate(n.name(), n)
 	n.rack = s.locate(rack, n)
 	s.join(n, p)
 	return nil
@@ -137,9 +156,12 @@ func (s *Scheduler) locate(name string, n *node) *location {
 	at := s.locations[name]
 	if at == nil {
 		at = &location{name: name}
+		at.nodes = at.first[:0]
 		s.locations[name] = at
 	}
-	at.nodes = append(at.nodes, n)
+	if at.nodes = append(at.nodes, n); cap(at.nodes) > 1 {
+		at.first[0] = nil
+	}
 	return at
 }
 
@@ -259,7 +281,7 @@ func (s *Scheduler) RemoveNode(id model.NodeID) []Container {
 	s.leave(n)
 	n.removed = true
 	delete(s.nodes, id)
-	for _, at := range []*location{s.locations[n.name], n.rack} {
+	for _, at := range []*location{s.locations[n.name()], n.rack} {
 		i := slices.Index(at.nodes, n)
 		if at.nodes = slices.Delete(at.nodes, i, i+1); len(at.nodes) == 0 {
 			delete(s.locations, at.name)

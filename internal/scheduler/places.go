@@ -7,7 +7,8 @@ type place struct {
 	name   string
 	count  int64
 	strict bool
-	index  int // in its list, while count is above 0
+	at     *location // see nodesOf
+	index  int       // in its list, while count is above 0
 }
 
 // placeList holds the places that still want containers.
@@ -58,7 +59,7 @@ func (k *ask) listOf(name string) *placeList {
 // A rack that reaches 0 keeps its entry, which tells that its hosts are no longer wanted.
 func (k *ask) countPlaces(n *node, level Locality, by int64) {
 	if level == NodeLocal {
-		host := cmp.Or(k.places[n.address], k.places[n.name], &place{name: n.name})
+		host := cmp.Or(k.places[n.address], k.places[n.name()], &place{name: n.name()})
 		k.setPlace(host.name, max(0, host.count+by), false)
 	}
 	if rack := k.places[n.rack.name]; rack != nil && level <= RackLocal {

@@ -145,7 +145,7 @@ func (k *ask) copy() askCopy {
 	copied := askCopy{key: k.key, shape: k.shape, partition: k.share.pool.Name, count: k.count, turn: k.turn, strict: k.strict, gang: ownGang(k),
 		constraint: k.constraint, missedSince: k.missedSince, holdAfter: k.holdAfter}
 	for _, p := range slices.Concat(k.hosts.places, k.racks.places) {
-		copied.places = append(copied.places, *p)
+		copied.places = append(copied.places, place{name: p.name, count: p.count, strict: p.strict})
 	}
 	if k.bids != nil && k.bids[0].hold != nil {
 		for _, n := range k.bids[0].hold.nodes {
