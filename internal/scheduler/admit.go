@@ -51,15 +51,19 @@ func (s *Scheduler) countStage(a *app, sign int) {
 	s.countGang(a, sign)
 	switch a.stage {
 	case queued:
-		s.queued = list(s.queued, a, byAge, sign)
-		s.reviewQueued = s.reviewQueued || sign > 0
+		if s.queued = list(s.queued, a, byAge, sign); sign > 0 {
+			s.newlyQueued = append(s.newlyQueued, a)
+		}
 	case gated:
 		u := s.userShareOf(a, a.masterPool)
 		leaf := u.leaf
 		if len(leaf.waiting) == 0 {
 			leaf.smallestAM, s.gated[leaf] = a.masterSize, struct{}{}
 		}
-		leaf.smallestAM = leaf.smallestAM.Min(a.masterSize)
+		if u.waiting == 0 {
+			u.smallestAM = a.masterSize
+		}
+		leaf.smallestAM, u.smallestAM = leaf.smallestAM.Min(a.masterSize), u.smallestAM.Min(a.masterSize)
 		if leaf.waiting = list(leaf.waiting, a, byPriority, sign); len(leaf.waiting) == 0 {
 			delete(s.gated, leaf)
 		}
@@ -107,14 +111,7 @@ func (s *Scheduler) sweep() {
 
 // admit takes attempts through the limits on running applications, and then through the AM share.
 func (s *Scheduler) admit() {
-	if s.reviewQueued {
-		s.reviewQueued = false
-		for _, a := range s.inTurn(s.queued) {
-			if !s.overRunningLimit(a, nil) {
-				s.setStage(a, gated)
-			}
-		}
-	}
+	s.admitQueued()
 	for len(s.review) > 0 {
 		batch := s.review
 		s.review = nil
@@ -128,6 +125,23 @@ func (s *Scheduler) admit() {
 	}
 }
 
+// admitQueued looks only at the newcomers while no limit has been lifted, so that they cost the same behind any pile.
+// Past usage orders them by the places of the others too.
+func (s *Scheduler) admitQueued() {
+	apps := s.newlyQueued
+	if s.reviewQueued || s.ledger.on && len(apps) > 0 {
+		apps = s.inTurn(s.queued)
+	} else {
+		slices.SortFunc(apps, byAge)
+	}
+	s.reviewQueued, s.newlyQueued = false, nil
+	for _, a := range apps {
+		if a.stage == queued && !s.overRunningLimit(a, nil) {
+			s.setStage(a, gated)
+		}
+	}
+}
+
 func (s *Scheduler) admitMasters(leaf *queueShare) {
 	limitBefore, usedBefore := leaf.amLimit, leaf.amUsed
 	leaf.amLimit = s.amLimit(leaf)
@@ -136,7 +150,10 @@ func (s *Scheduler) admitMasters(leaf *queueShare) {
 	}
 	for i := 0; i < len(leaf.waiting) && s.withinAMLimit(leaf, &leaf.amUsed, &leaf.smallestAM, &leaf.amLimit); {
 		if a := leaf.waiting[i]; s.overAMShare(a, nil) || s.overGangRoom(a, nil) {
-			i++
+			// Looking at the users this seldom at most doubles the cost, and can save going through the whole pile.
+			if i++; i%len(leaf.users) == 0 && !slices.ContainsFunc(leaf.users, s.mayAdmitMasterOf) {
+				break
+			}
 		} else if s.setStage(a, active); s.conf.Kind == Fair {
 			leaf.amLimit = s.amLimit(leaf)
 		}
@@ -144,6 +161,11 @@ func (s *Scheduler) admitMasters(leaf *queueShare) {
 	if len(s.gangs) > 1 && (leaf.amLimit != limitBefore || leaf.amUsed != usedBefore) {
 		s.sweep() // a gang that the AM share now holds up no longer holds up others
 	}
+}
+
+// mayAdmitMasterOf is false if a user has no waiting master that could be within the user's own AM share.
+func (s *Scheduler) mayAdmitMasterOf(u *userShare) bool {
+	return u.waiting > 0 && (s.conf.Kind != Capacity || s.withinAMLimit(u.leaf, &u.amUsed, &u.smallestAM, new(s.userAMLimit(u))))
 }
 
 // overRunningLimit reports whether a limit on running applications holds one up, and fills in why if asked.

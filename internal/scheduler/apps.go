@@ -20,24 +20,34 @@ const (
 )
 
 type app struct {
-	id       model.AppID
-	user     User
-	account  *account
-	tags     []string
-	queue    *queue
-	member   *member
-	priority int32
-	shares   []*appShare // by partition; nil where it has had nothing
-
-	partition  string    // of the requests that name none
-	master     []Request // empty if it is unmanaged
-	masterSize model.Resources
-	masterPool *pool
-
-	gang        Gang // as declared, with its size rounded
-	gangStarted bool
+	// What a grant touches comes first, to share cache lines.
+	id          model.AppID
+	containers  roster
+	queue       *queue
+	priority    int32
+	attempt     int32
+	granted     int64 // in this attempt
 	quorum      int64 // by its tag
-	gathered    bool  // the quorum has started
+	stage       stage
+	gathered    bool // the quorum has started
+	gangStarted bool
+	byLocality  [3]int64
+	asks        map[askKey]*ask
+	entries     int // hosts and racks in its asks
+	blacklist   map[string]struct{}
+	partition   string // of the requests that name none
+	member      *member
+	shares      []*appShare // by partition; nil where it has had nothing
+	gang        Gang        // as declared, with its size rounded
+
+	user    User
+	account *account
+	tags    []string
+
+	master      []Request // empty if it is unmanaged
+	masterSize  model.Resources
+	masterPool  *pool
+	amBlacklist map[string]struct{}
 
 	name      string
 	after     []Dependency // shared: replace it, do not change it
@@ -45,18 +55,8 @@ type app struct {
 	noLoans   bool // it is never backfilled
 	times     Times
 
-	stage       stage
-	attempt     int32
-	granted     int64 // in this attempt
-	asks        map[askKey]*ask
-	entries     int // hosts and racks in its asks
 	constraints []TagConstraint
-	blacklist   map[string]struct{}
-	amBlacklist map[string]struct{}
-
-	containers roster
-	byLocality [3]int64
-	tagVersion int64
+	tagVersion  int64
 }
 
 // account counts a user's applications over all queues.
@@ -178,10 +178,7 @@ func (s *Scheduler) StartAttempt(attempt Attempt) error {
 	if len(a.master) == 0 {
 		return nil
 	}
-	a.amBlacklist = map[string]struct{}{}
-	for _, name := range attempt.AMBlacklist {
-		a.amBlacklist[name] = struct{}{}
-	}
+	a.amBlacklist = withNames(nil, attempt.AMBlacklist)
 	k := s.askFor(a, masterKey)
 	for _, r := range a.master {
 		if r.Name == AnyHost {

@@ -75,9 +75,11 @@ func (s *Scheduler) mayBorrow(k *ask) bool {
 }
 
 func (a *app) sortedAsks() []*ask {
-	return slices.SortedFunc(maps.Values(a.asks), func(x, y *ask) int {
+	asks := slices.AppendSeq(make([]*ask, 0, len(a.asks)), maps.Values(a.asks))
+	slices.SortFunc(asks, func(x, y *ask) int {
 		return cmp.Or(cmp.Compare(x.key.kind, y.key.kind), cmp.Compare(x.key.priority, y.key.priority), cmp.Compare(x.turn, y.turn), cmp.Compare(x.key.id, y.key.id))
 	})
+	return asks
 }
 
 func (s *Scheduler) askFor(a *app, key askKey) *ask {
@@ -268,12 +270,7 @@ func (s *Scheduler) Blacklist(attempt model.AttemptID, add, remove []string) err
 	if err := a.checkRoom(len(add)); err != nil {
 		return err
 	}
-	if a.blacklist == nil {
-		a.blacklist = map[string]struct{}{}
-	}
-	for _, name := range add {
-		a.blacklist[name] = struct{}{}
-	}
+	a.blacklist = withNames(a.blacklist, add)
 	for _, name := range remove {
 		delete(a.blacklist, name)
 	}
@@ -281,4 +278,15 @@ func (s *Scheduler) Blacklist(attempt model.AttemptID, add, remove []string) err
 		s.rouse(k)
 	}
 	return nil
+}
+
+// withNames adds to a set, which stays nil while it has no names.
+func withNames(set map[string]struct{}, names []string) map[string]struct{} {
+	if set == nil && len(names) > 0 {
+		set = make(map[string]struct{}, len(names))
+	}
+	for _, name := range names {
+		set[name] = struct{}{}
+	}
+	return set
 }

@@ -44,9 +44,7 @@ func (s *Scheduler) relimit(q *queueShare) {
 	for _, child := range q.queue.children {
 		s.relimit(child.shares[q.pool.index])
 	}
-	if q.parent != nil {
-		q.stand(&q.parent.share, s.queueRank(q), q.pool)
-	}
+	s.standInParent(q)
 }
 
 func (s *Scheduler) setMaximum(q *queueShare) {

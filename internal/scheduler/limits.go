@@ -46,7 +46,7 @@ func (s *Scheduler) passLimits(b *bid) bool {
 		q := limit.queue
 		q.lines[ownLane].closed.add(b.class.bit)
 		if q.stalled = q.stalled || limit.behind; q.parent != nil {
-			q.stand(&q.parent.share, s.queueRank(q), q.pool)
+			s.standInParent(q)
 			s.rerankQueues(q.parent)
 		}
 	}

@@ -70,13 +70,13 @@ func (r *rank) before(o *rank) bool {
 // entry stands in a line for a bid, or for a whole line below. It is a node of a treap whose subtrees know their
 // demand, so that a search passes over everything of a size that cannot be placed.
 type entry struct {
+	queued      bool
+	heap        uint32
+	line        *line
+	bid         *bid
 	left, right *entry
 	sub, own    demand
 	rank        rank
-	heap        uint32
-	queued      bool
-	line        *line
-	bid         *bid
 }
 
 // line orders those below a queue, user or application that have demand.
@@ -97,7 +97,11 @@ func (l *line) offer() demand {
 // put gives e its rank and demand. An entry with no demand leaves the line.
 func (l *line) put(e *entry, r rank, d demand) {
 	if e.queued {
-		if e.rank == r && e.own == d {
+		if e.rank == r && !d.all.empty() {
+			if e.own != d {
+				e.own = d
+				l.members.resum(e)
+			}
 			return
 		}
 		l.members = l.members.remove(e)
@@ -177,6 +181,18 @@ func (e *entry) sum() *entry {
 		e.sub = e.sub.or(e.right.sub)
 	}
 	return e
+}
+
+// resum mends the sums on the way to an entry whose own demand has changed.
+func (e *entry) resum(n *entry) {
+	switch {
+	case e == n:
+	case n.rank.before(&e.rank):
+		e.left.resum(n)
+	default:
+		e.right.resum(n)
+	}
+	e.sum()
 }
 
 func (e *entry) insert(n *entry) *entry {

@@ -91,10 +91,11 @@ func (s *Scheduler) overMaximum(q *queue, size, most model.Resources, t int) err
 func (s *Scheduler) partitionFor(q *queue, expression string) (*pool, error) {
 	name := strings.TrimSpace(expression)
 	p := s.pool(name)
+	if p != nil && q.mayUse(name) {
+		return p, nil
+	}
 	e := &RequestError{Bound: BadPartition}
 	switch {
-	case p != nil && q.mayUse(name):
-		return p, nil
 	case strings.Contains(name, "&&"):
 		e.Message = fmt.Sprintf("Invalid resource request: the label expression %q names more than one partition", name)
 	case p == nil:

@@ -11,9 +11,10 @@ import (
 )
 
 type queue struct {
+	parent     *queue
+	tally      Tally // beside parent, as each grant and release counts in it
 	name, path string
 	serial     int64
-	parent     *queue
 	children   []*queue
 	leaf, auto bool
 	conf       *QueueConfig
@@ -24,7 +25,6 @@ type queue struct {
 	members map[string]*member   // of a leaf
 
 	appCount, running, active int // in the subtree: submitted, within the limits on running, and admitted
-	tally                     Tally
 }
 
 // settings are a queue's Settings with inheritance and defaults applied.

@@ -41,10 +41,11 @@ type Scheduler struct {
 	stale        []*appShare // whose ranks, and those above them, are out of date
 	grown        []*node     // that gained room
 	shrunk       []Resized
-	gangs        []*app // that wait for a declared gang, oldest first
-	newGangs     []*ask // whose wait has not been timed yet
-	queued       []*app // held up by a limit on running applications, oldest first
-	reviewQueued bool
+	gangs        []*app                   // that wait for a declared gang, oldest first
+	newGangs     []*ask                   // whose wait has not been timed yet
+	queued       []*app                   // held up by a limit on running applications, oldest first
+	newlyQueued  []*app                   // those of them that have not been checked yet, in no order; they may have left since
+	reviewQueued bool                     // a limit may have been lifted, so all must be checked
 	review       []*queueShare            // whose waiting masters may now be admitted
 	gated        map[*queueShare]struct{} // that have waiting masters
 	sweepAt      time.Time                // when all of those are next reviewed; zero if nothing has changed

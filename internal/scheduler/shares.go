@@ -50,7 +50,8 @@ type userShare struct {
 	weight   float64
 	past     pastShare
 	share
-	amUsed model.Resources
+	amUsed     model.Resources
+	smallestAM model.Resources // no larger than any of its waiting masters
 }
 
 type queueShare struct {
@@ -216,7 +217,7 @@ func (s *Scheduler) settle() {
 	for i, a := range s.stale {
 		u, what := a.user, a.stale
 		a.stale, s.stale[i] = 0, nil
-		if what&otherChange != 0 || !u.leaf.fifo {
+		if what&otherChange != 0 || !u.leaf.fifo && a.needsRank(a.pool) {
 			a.stand(&u.share, s.appRank(a), a.pool)
 			u.standInLeaf()
 		}
@@ -237,6 +238,16 @@ func (s *Scheduler) settle() {
 
 // lanes is how many lanes a partition can have demand in. Nobody borrows the default one.
 func (p *pool) lanes() int { return 1 + min(1, p.index) }
+
+// needsRank reports whether a share has demand, or is still in the line above.
+func (sh *share) needsRank(p *pool) bool {
+	for i := range p.lanes() {
+		if l := &sh.lines[i]; l.members != nil || l.entry.queued {
+			return true
+		}
+	}
+	return false
+}
 
 func (sh *share) stand(above *share, r rank, p *pool) {
 	for i := range p.lanes() {
@@ -267,8 +278,12 @@ func (s *Scheduler) rerankQueues(q *queueShare) {
 			}
 		}
 		q.eased, q.stalled = false, false
-		if q.parent != nil {
-			q.stand(&q.parent.share, s.queueRank(q), q.pool)
-		}
+		s.standInParent(q)
+	}
+}
+
+func (s *Scheduler) standInParent(q *queueShare) {
+	if q.parent != nil && q.needsRank(q.pool) {
+		q.stand(&q.parent.share, s.queueRank(q), q.pool)
 	}
 }
