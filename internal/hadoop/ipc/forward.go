@@ -4,10 +4,10 @@ package ipc
 // If other returns an error, that is the answer. Call it before Serve.
 func (s *Server) Forward(other func() (*Server, error)) { s.other = other }
 
-func (s *Server) findElsewhere(h methodHeader) (handler, detail, error) {
+func (s *Server) findElsewhere(h methodHeader) (*handler, detail, error) {
 	other, err := s.other()
 	if err != nil {
-		return refusing(err), 0, nil
+		return new(refusing(err)), 0, nil
 	}
 	return other.find(h)
 }

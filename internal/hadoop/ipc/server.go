@@ -56,6 +56,8 @@ type KerberosService struct {
 }
 
 type handler struct {
+	protocol  Protocol
+	name      string
 	run       func(ctx context.Context, caller Caller, body []byte) (answer, error)
 	prompt    bool
 	waitField protowire.Number // that makes a call a long poll, if the request has one
@@ -72,7 +74,11 @@ func refusing(why error) handler {
 	return handler{prompt: true, run: func(context.Context, Caller, []byte) (answer, error) { return answer{}, why }}
 }
 
-func (h handler) isLongPoll(body []byte) (waits bool) {
+func (h *handler) serves(m *methodHeader) bool {
+	return h != nil && h.name == string(m.method) && h.protocol.Name == string(m.protocol) && h.protocol.Version == m.version
+}
+
+func (h *handler) isLongPoll(body []byte) (waits bool) {
 	if h.waitField != 0 {
 		_ = protofield.Each(body, func(f protofield.Field) { waits = waits || f.Tag == h.waitField && int32(f.Number) > 0 }) // decoding reports a malformed one
 	}
@@ -81,7 +87,7 @@ func (h handler) isLongPoll(body []byte) (waits bool) {
 
 type service struct {
 	version uint64
-	methods map[string]handler
+	methods map[string]*handler
 }
 
 // Server answers the calls that were registered with Method.Handle.
@@ -116,9 +122,10 @@ func NewServer(config ServerConfig) *Server {
 
 func (s *Server) register(protocol Protocol, method string, handle handler) {
 	if _, known := s.services[protocol.Name]; !known {
-		s.services[protocol.Name] = service{version: protocol.Version, methods: map[string]handler{}}
+		s.services[protocol.Name] = service{version: protocol.Version, methods: map[string]*handler{}}
 	}
-	s.services[protocol.Name].methods[method] = handle
+	handle.protocol, handle.name = protocol, method
+	s.services[protocol.Name].methods[method] = &handle
 }
 
 // acceptPause is the wait after a failed accept, which usually means that the process is out of file descriptors.
@@ -162,21 +169,21 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 }
 
-func (s *Server) find(h methodHeader) (handler, detail, error) {
+func (s *Server) find(h methodHeader) (*handler, detail, error) {
 	found, known := s.services[string(h.protocol)]
 	if !known && s.other != nil {
 		return s.findElsewhere(h)
 	}
 	if !known {
-		return handler{}, detailNoSuchProtocol, NoSuchProtocol.Errorf("Unknown protocol: %.200s", h.protocol)
+		return nil, detailNoSuchProtocol, NoSuchProtocol.Errorf("Unknown protocol: %.200s", h.protocol)
 	}
 	if found.version != h.version {
-		return handler{}, detailProtocolVersion, VersionMismatch.Errorf("Protocol %s version mismatch. (client = %d, server = %d)",
+		return nil, detailProtocolVersion, VersionMismatch.Errorf("Protocol %s version mismatch. (client = %d, server = %d)",
 			h.protocol, h.version, found.version)
 	}
 	handle, known := found.methods[string(h.method)]
 	if !known {
-		return handler{}, detailNoSuchMethod, NoSuchMethod.Errorf("Unknown method %.200s called on %s protocol.", h.method, h.protocol)
+		return nil, detailNoSuchMethod, NoSuchMethod.Errorf("Unknown method %.200s called on %s protocol.", h.method, h.protocol)
 	}
 	return handle, 0, nil
 }

@@ -27,12 +27,7 @@ func (call serverCall) detached() serverCall {
 var errBusy = Retriable.Errorf("Server too busy: too many calls are in flight")
 
 // start answers a prompt call, and gives any other a goroutine.
-func (c *serverConn) start(ctx context.Context, call serverCall) {
-	h, code, err := c.server.find(call.method)
-	if err != nil {
-		c.send(call.request.failure(code, err))
-		return
-	}
+func (c *serverConn) start(ctx context.Context, call serverCall, h *handler) {
 	longPoll := h.isLongPoll(call.body)
 	if h.prompt && !longPoll {
 		c.answered.Store(true)
@@ -42,7 +37,7 @@ func (c *serverConn) start(ctx context.Context, call serverCall) {
 	c.startApart(ctx, call.detached(), h, longPoll)
 }
 
-func (c *serverConn) startApart(ctx context.Context, call serverCall, h handler, longPoll bool) {
+func (c *serverConn) startApart(ctx context.Context, call serverCall, h *handler, longPoll bool) {
 	t, admitted := c.admit(len(call.body))
 	if !admitted {
 		c.send(call.request.failure(detailServer, errBusy))
@@ -87,7 +82,7 @@ var frames = sync.Pool{New: func() any { return new(make(frame, 0, usualFrame)) 
 
 const usualFrame = 8 << 10
 
-func (c *serverConn) reply(ctx context.Context, call *serverCall, h handler, longPoll bool, t *turn) {
+func (c *serverConn) reply(ctx context.Context, call *serverCall, h *handler, longPoll bool, t *turn) {
 	var buffer *frame // is taken only once the handler has stopped waiting
 	response := c.run(ctx, call, h, longPoll, func() frame {
 		buffer = frames.Get().(*frame)
@@ -100,7 +95,7 @@ func (c *serverConn) reply(ctx context.Context, call *serverCall, h handler, lon
 }
 
 // run returns the frame that answers the call.
-func (c *serverConn) run(ctx context.Context, call *serverCall, h handler, longPoll bool, emptyFrame func() frame) (response []byte) {
+func (c *serverConn) run(ctx context.Context, call *serverCall, h *handler, longPoll bool, emptyFrame func() frame) (response []byte) {
 	var err error
 	start, name := time.Now(), call.method.method
 	defer func() {

@@ -20,6 +20,7 @@ type serverConn struct {
 	in       *bufio.Reader // nil while a watchedSocket has nothing unread
 	caller   Caller        // fixed once the login is over
 	admitted []string      // the protocols that the caller may use
+	latest   *handler      // most connections repeat one call, which then needs no lookup
 
 	handlers     sync.WaitGroup
 	calls        atomic.Int64
@@ -92,10 +93,21 @@ func (c *serverConn) serveNext(ctx context.Context) error {
 	if err != nil {
 		return &fatalError{request, detailDeserializing, ServerFailure.Errorf("cannot read the call: %v", err)}
 	}
-	if err := c.authorize(method.protocol); err != nil {
-		return &fatalError{request, detailUnauthorized, err}
+	h := c.latest
+	if !h.serves(&method) {
+		if err := c.authorize(method.protocol); err != nil {
+			return &fatalError{request, detailUnauthorized, err}
+		}
+		var code detail
+		if h, code, err = c.server.find(method); err != nil {
+			c.send(request.failure(code, err))
+			return nil
+		}
+		if _, own := c.server.services[h.protocol.Name]; own {
+			c.latest = h
+		}
 	}
-	c.start(ctx, serverCall{request, method, body})
+	c.start(ctx, serverCall{request, method, body}, h)
 	return nil
 }
 

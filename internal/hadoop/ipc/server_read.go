@@ -76,7 +76,7 @@ func (c *serverConn) awaitFrame() error {
 			_ = c.socket.SetReadDeadline(time.Now().Add(c.server.config.IdleTimeout))
 		}
 		err := c.awaitByte()
-		inUse := errors.Is(err, os.ErrDeadlineExceeded) && (c.calls.Load() > 0 || c.answered.Swap(false))
+		inUse := err != nil && errors.Is(err, os.ErrDeadlineExceeded) && (c.calls.Load() > 0 || c.answered.Swap(false))
 		if c.idleDeadline = !inUse; !inUse {
 			return err
 		}

@@ -85,7 +85,7 @@ func (s *quickSocket) watchOnce(fd uintptr) bool {
 func (s *quickSocket) fill(in *bufio.Reader) error {
 	s.in.noWait = true
 	_, err := in.Peek(1)
-	if s.in.noWait = false; errors.Is(err, syscall.EAGAIN) || errors.Is(err, os.ErrDeadlineExceeded) {
+	if s.in.noWait = false; err != nil && (errors.Is(err, syscall.EAGAIN) || errors.Is(err, os.ErrDeadlineExceeded)) {
 		return nil // the next wait decides whether the connection is idle
 	}
 	return err
