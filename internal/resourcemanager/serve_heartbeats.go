@@ -29,9 +29,9 @@ const (
 type beatCall struct {
 	beatFacts
 	beat     wire.Heartbeat
-	awaited  awaited[*lifecycle.Orders]
+	awaited  awaited[lifecycle.Orders]
 	command  command
-	onOrders func(*lifecycle.Orders)
+	onOrders func(lifecycle.Orders)
 }
 
 type beatFacts struct {
@@ -41,12 +41,12 @@ type beatFacts struct {
 	badClaims      error
 	logReports     []lifecycle.LogReport
 	labelsAccepted bool
-	orders         *lifecycle.Orders
+	orders         lifecycle.Orders
 }
 
 var beatCalls = sync.Pool{New: func() any {
-	c := &beatCall{awaited: newAwaited[*lifecycle.Orders]()}
-	c.command.apply, c.onOrders = c.apply, func(orders *lifecycle.Orders) { c.awaited.reply(orders, nil) }
+	c := &beatCall{awaited: newAwaited[lifecycle.Orders]()}
+	c.command.apply, c.onOrders = c.apply, func(orders lifecycle.Orders) { c.awaited.reply(orders, nil) }
 	return c
 }}
 
@@ -86,7 +86,7 @@ func (c *beatCall) apply(m *lifecycle.Manager) {
 // AppendTo implements ipc.Reply.
 func (c *beatCall) AppendTo(b []byte) ([]byte, error) {
 	defer c.recycle()
-	orders := c.orders
+	orders := &c.orders
 	if orders.Shutdown != "" {
 		return appendMessage(b, &pb.NodeHeartbeatResponse{NodeAction: pb.NodeAction_SHUTDOWN.Enum(), DiagnosticsMessage: &orders.Shutdown})
 	}
@@ -109,7 +109,7 @@ func (c *beatCall) AppendTo(b []byte) ([]byte, error) {
 
 // rareFields returns the rest of the response, or nil if it has no more.
 func (c *beatCall) rareFields() *pb.NodeHeartbeatResponse {
-	rm, orders := c.rm, c.orders
+	rm, orders := c.rm, &c.orders
 	containerKey, nodeKey := rm.signer.container.ifNew(c.beat.ContainerKey), rm.signer.node.ifNew(c.beat.NodeKey)
 	verdict := claimsVerdict(c.claims, c.labelsAccepted, c.badClaims)
 	if orders.Routine() && containerKey == nil && nodeKey == nil && verdict == nil && rm.renewer == nil {

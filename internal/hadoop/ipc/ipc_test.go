@@ -57,6 +57,7 @@ func newFixture(config ServerConfig) *fixture {
 		}
 		return request, nil
 	})
+	handleMirror(f.server)
 	return f
 }
 

@@ -19,7 +19,7 @@ type watchedSocket interface {
 }
 
 // lentBuffer holds the heartbeat of a node with hundreds of containers.
-const lentBuffer = 32 << 10
+const lentBuffer = 16 << 10
 
 var lentReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, lentBuffer) }}
 

@@ -10,7 +10,7 @@ const (
 	// usualStacks is more than the calls that usually run at once.
 	usualStacks = 64
 	// stackPatience is how long a call waits for one of those before it gets another: they may all be waiting for slow clients.
-	stackPatience = 100 * time.Millisecond
+	stackPatience = 250 * time.Millisecond
 )
 
 // stacks lends a connection, while it reads and answers a call, a goroutine's stack. Were each of 10,000 connections

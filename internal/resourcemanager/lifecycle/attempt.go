@@ -157,7 +157,7 @@ func (m *Manager) masterStarted(a *app, ev event) {
 
 func (m *Manager) masterExited(a *app, ended exit) {
 	a.LastAttempt().ExitStatus = ended.Status
-	a.attempt.started = a.attempt.started || ended.reporter != nil
+	a.attempt.started = a.attempt.started || ended.report != nil
 	a.exitedMasters = append(a.exitedMasters, ended)
 	advice := ""
 	if ended.Status == model.ExitSuccess {

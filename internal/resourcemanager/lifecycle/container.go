@@ -10,7 +10,7 @@ import (
 // container is kept small: a large cluster has a million.
 type container struct {
 	ID    model.ContainerID
-	chain *container // in Manager.containers
+	chain *container // in Manager.containers, or once it has ended in Manager.reports
 	node  *node
 	*Shape
 	unusedLink
@@ -18,6 +18,7 @@ type container struct {
 	placeInApp, placeOnNode int32
 	Version                 int32
 	lastListed              int32 // the id of the last heartbeat that listed it
+	reportedIn              int32 // the stay of its node in which its end was reported
 
 	locality      scheduler.Locality
 	opportunistic bool
@@ -53,7 +54,7 @@ func (m *Manager) addContainer(placed *scheduler.Container, created time.Time) *
 		ID: placed.ID, Shape: m.apps[placed.ID.App()].shapeOf(placed), node: m.nodes[placed.Node],
 		created: created.UnixMilli(), Version: placed.Version, locality: placed.Locality,
 	}
-	m.containers.add(c)
+	m.file(c)
 	c.app.meter.add(m.now, c.Size)
 	c.node.countTags(c.Tags, 1)
 	return c
@@ -83,7 +84,7 @@ func (m *Manager) remove(c *container) {
 	m.countRelease(c)
 	c.node.countTags(c.Tags, -1)
 	m.stopExpecting(c)
-	m.containers.remove(c)
+	m.unfile(c)
 	c.app.meter.add(m.now, c.Size.Times(-1))
 	delete(c.app.attempt.warned, c.ID)
 }
@@ -104,8 +105,7 @@ func (m *Manager) abort(c *container, status model.ExitStatus, diagnostics strin
 	how := exit{ContainerExit: model.ContainerExit{ID: c.ID, Status: status, Diagnostics: diagnostics}}
 	if c.node.state.Active() && !c.AM && diagnostics != releasedByMaster {
 		// The node keeps its report of the end until the master has heard, so that a restart in between does not lose it.
-		m.reports.keep(c.node, c.ID)
-		how.reporter = c.node
+		how.report = c
 	}
 	m.ended(c, how)
 }
@@ -113,7 +113,9 @@ func (m *Manager) abort(c *container, status model.ExitStatus, diagnostics strin
 func (m *Manager) ended(c *container, how exit) {
 	m.keepSpan(c, how.Status)
 	m.observeEnd(c, how.Status, how.Diagnostics)
-	m.remove(c)
+	if m.remove(c); how.report != nil {
+		m.keepReport(c)
+	}
 	if c.AM {
 		m.masterExited(c.app, how)
 		return

@@ -6,7 +6,7 @@ import (
 	"github.com/clew-project/clew/internal/model"
 )
 
-// containerIndex finds live containers by id. It chains them through a field of their own, so a lookup misses the
+// containerIndex finds containers by id. It chains them through a field of their own, so a lookup misses the
 // processor's cache twice, where a map in each application has six misses and three times the memory.
 type containerIndex struct {
 	buckets []*container // the length is a power of two
@@ -32,14 +32,11 @@ func (x *containerIndex) find(id *model.ContainerID) *container {
 	return c
 }
 
-// add files a container under its id, its application and its node.
 func (x *containerIndex) add(c *container) {
-	if x.count++; 2*x.count > len(x.buckets) {
+	if x.count++; x.count > len(x.buckets) {
 		x.grow()
 	}
 	x.link(c)
-	c.placeInApp, c.app.containers = int32(len(c.app.containers)), append(c.app.containers, c)
-	c.placeOnNode, c.node.containers = int32(len(c.node.containers)), append(c.node.containers, c)
 }
 
 func (x *containerIndex) grow() {
@@ -66,6 +63,17 @@ func (x *containerIndex) remove(c *container) {
 		at = &(*at).chain
 	}
 	*at, c.chain = c.chain, nil
+}
+
+// file lists a live container under its id, its application and its node.
+func (m *Manager) file(c *container) {
+	m.containers.add(c)
+	c.placeInApp, c.app.containers = int32(len(c.app.containers)), append(c.app.containers, c)
+	c.placeOnNode, c.node.containers = int32(len(c.node.containers)), append(c.node.containers, c)
+}
+
+func (m *Manager) unfile(c *container) {
+	m.containers.remove(c)
 	c.app.containers.replaceWithLast(c.placeInApp).placeInApp = c.placeInApp
 	c.node.containers.replaceWithLast(c.placeOnNode).placeOnNode = c.placeOnNode
 }

@@ -218,9 +218,9 @@ func (m *Manager) retain(n *node) {
 }
 
 // farewell is the answer to a node that has no registration.
-func farewell(n *node, why string) *Orders {
+func farewell(n *node, why string) Orders {
 	if n != nil && n.standing.Barred != "" && (n.state == NodeDecommissioned || n.state == NodeShutdown) {
-		return &Orders{Shutdown: disallowed(n.ID, n.standing)}
+		return Orders{Shutdown: disallowed(n.ID, n.standing)}
 	}
-	return &Orders{Resync: why}
+	return Orders{Resync: why}
 }

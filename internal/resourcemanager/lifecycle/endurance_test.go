@@ -99,7 +99,7 @@ func TestASlowStorePushesBackAndCostsNoNode(t *testing.T) {
 	for beat := range int32(4) {
 		r.wait(2 * time.Second)
 		for i := range nodes {
-			r.Heartbeat(Heartbeat{Node: nodeID(i), ResponseID: beat}, func(*Orders) {})
+			r.Heartbeat(Heartbeat{Node: nodeID(i), ResponseID: beat}, func(Orders) {})
 		}
 	}
 	if r.settle(); refused != 100 || r.NodeCounts()[NodeRunning] != nodes || len(r.saves.dirty) > maxUnsavedApps {
@@ -136,7 +136,7 @@ func TestNothingIsKeptOf100000ContainersHoweverTheyEnd(t *testing.T) {
 	}
 	r.beat(nodeID(1))
 	n := r.nodes[nodeID(1)]
-	if left := len(r.allContainers()) + len(n.containers) + len(r.reports) + len(n.orders.Forget) + len(r.apps) + r.shown.tree.Len() + r.ends.count; left != 0 {
-		t.Errorf("left: %d containers, %d ends on the node, %d applications, %d spans", len(r.allContainers()), len(r.reports), len(r.apps), r.ends.count)
+	if left := len(r.allContainers()) + len(n.containers) + r.reports.count + len(n.orders.Forget) + len(r.apps) + r.shown.tree.Len() + r.ends.count; left != 0 {
+		t.Errorf("left: %d containers, %d ends on the node, %d applications, %d spans", len(r.allContainers()), r.reports.count, len(r.apps), r.ends.count)
 	}
 }

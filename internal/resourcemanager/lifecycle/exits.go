@@ -5,26 +5,23 @@ import "github.com/clew-project/clew/internal/model"
 // exit is the end of a container. Its node, if it reported the end, keeps that report until it is told to forget it.
 type exit struct {
 	model.ContainerExit
-	reporter *node
+	report *container // in Manager.reports, or nil
 }
 
-// keptReports are the ends that nodes have reported and may not yet forget, each with the number of the node's stay.
-// One map serves all nodes, because few ends are in it at a time and Go's maps never shrink.
-type keptReports map[reportKey]int32
-
-// reportKey has no pointer and no padding, so it is hashed in one step.
-type reportKey struct {
-	cluster, seq, node int64
-	app, attempt       int32
+// keepReport takes a container that has ended. Its report counts only for the rest of its node's stay.
+func (m *Manager) keepReport(c *container) {
+	c.reportedIn = c.node.stay
+	m.reports.add(c)
 }
 
-func (n *node) reportKey(id model.ContainerID) reportKey {
-	return reportKey{cluster: id.App().Cluster, seq: id.Seq, node: int64(n.number), app: id.App().Seq, attempt: id.Attempt.Seq}
+func (m *Manager) keepsReport(n *node, id model.ContainerID) bool {
+	for c := m.reports.find(&id); c != nil; c = c.chain {
+		if c.ID == id && c.node == n && c.reportedIn == n.stay {
+			return true
+		}
+	}
+	return false
 }
-
-func (k keptReports) keep(n *node, id model.ContainerID) { k[n.reportKey(id)] = n.stay }
-
-func (k keptReports) has(n *node, id model.ContainerID) bool { return k[n.reportKey(id)] == n.stay }
 
 func (m *Manager) tellExit(a *app, how exit) {
 	a.attempt.exits = append(a.attempt.exits, how)
@@ -34,11 +31,13 @@ func (m *Manager) tellExit(a *app, how exit) {
 // forget lets the nodes drop their reports of these exits.
 func (m *Manager) forget(exits []exit) {
 	for i := range exits {
-		if n, id := exits[i].reporter, exits[i].ID; n != nil {
-			if m.reports.has(n, id) {
-				n.orders.Forget = append(n.orders.Forget, id)
-			}
-			delete(m.reports, n.reportKey(id))
+		c := exits[i].report
+		if c == nil {
+			continue
+		}
+		exits[i].report = nil
+		if m.reports.remove(c); c.reportedIn == c.node.stay {
+			c.node.orders.Forget = append(c.node.orders.Forget, c.ID)
 		}
 	}
 }

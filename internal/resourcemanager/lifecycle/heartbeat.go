@@ -24,7 +24,7 @@ type Heartbeat struct {
 	Finished   []model.ContainerExit
 }
 
-// Orders is the reply to a Heartbeat. It does not change once it is given.
+// Orders is the reply to a Heartbeat. Its lists do not change once it is given.
 type Orders struct {
 	ResponseID int32
 	Resync     string // why the node must register again; nothing else is set then
@@ -61,29 +61,30 @@ type Update struct {
 // exchange is the state of the heartbeat protocol with one node.
 type exchange struct {
 	responseID int32
-	last       *Orders
-	orders     Orders          // for the next reply
-	held       []func(*Orders) // the heartbeat that waits, and any repeat of it
-	due        bool            // the next reply must not wait
+	hasReplied bool
+	last       Orders
+	orders     Orders         // for the next reply
+	held       []func(Orders) // the heartbeat that waits, and any repeat of it
+	due        bool           // the next reply must not wait
 	patience   timer
 }
 
 // Heartbeat applies a node's report, and replies in Settle or once there is something to order.
 // The containers of a repeated heartbeat count too: that is how a node reports an exit while its last call is held.
-func (m *Manager) Heartbeat(h Heartbeat, reply func(*Orders)) {
+func (m *Manager) Heartbeat(h Heartbeat, reply func(Orders)) {
 	n := m.nodes[h.Node]
 	if n == nil || !n.state.Active() {
 		reply(farewell(n, "the ResourceManager has no registration of node "+h.Node.String()))
 		return
 	}
 	m.hear(n)
-	answered := n.last != nil && nextResponseID(h.ResponseID) == n.responseID
+	answered := n.hasReplied && nextResponseID(h.ResponseID) == n.responseID
 	if !answered && h.ResponseID != n.responseID {
 		why := fmt.Sprintf("its heartbeat has id %d where %d was due", h.ResponseID, n.responseID)
 		if !n.overtook(h.ResponseID) {
 			m.setNodeState(n, NodeRebooted, why)
 		}
-		reply(&Orders{Resync: why})
+		reply(Orders{Resync: why})
 		return
 	}
 	first := !answered && len(n.held) == 0
@@ -110,7 +111,7 @@ func (m *Manager) Heartbeat(h Heartbeat, reply func(*Orders)) {
 // overtook reports whether a heartbeat with this id may only be late, behind a registration or a few later ones.
 // Its node then keeps its containers: if it is still waiting for the reply, it registers again and says what it has.
 func (e *exchange) overtook(id int32) bool {
-	return e.last == nil || id > 0 && (e.responseID-id)&math.MaxInt32 <= maxLateHeartbeats
+	return !e.hasReplied || id > 0 && (e.responseID-id)&math.MaxInt32 <= maxLateHeartbeats
 }
 
 // applyStatuses takes in a heartbeat's containers. Only the first heartbeat of an id is known to be newer than
@@ -123,7 +124,7 @@ func (m *Manager) applyStatuses(n *node, h Heartbeat, first bool) {
 	for _, id := range h.Running {
 		c := m.containerOn(n, id)
 		if c == nil {
-			if first && !m.reports.has(n, id) {
+			if first && !m.keepsReport(n, id) {
 				m.stopStray(n, id, false)
 			}
 			continue
@@ -149,10 +150,9 @@ func (m *Manager) applyStatuses(n *node, h Heartbeat, first bool) {
 
 func (m *Manager) reportedExit(n *node, ended model.ContainerExit) {
 	if c := m.containerOn(n, ended.ID); c != nil {
-		m.reports.keep(n, c.ID)
 		ended.Diagnostics = model.CutMiddle(ended.Diagnostics, m.settings.MaxDiagnostics)
-		m.ended(c, exit{ContainerExit: ended, reporter: n})
-	} else if !m.reports.has(n, ended.ID) {
+		m.ended(c, exit{ContainerExit: ended, report: c})
+	} else if !m.keepsReport(n, ended.ID) {
 		n.orders.Forget = append(n.orders.Forget, ended.ID)
 	}
 }
@@ -195,21 +195,17 @@ func (m *Manager) answerNodes() {
 		if len(n.held) == 0 {
 			return
 		}
-		orders := n.orders
 		n.responseID = nextResponseID(n.responseID)
-		orders.ResponseID, orders.Queuing, orders.Interval = n.responseID, m.spare.limit, m.intervalOf(n)
-		n.last, n.orders, n.due = &orders, Orders{}, false
-		if count := len(orders.Forget); count > 1 {
-			n.orders.Forget = make([]model.ContainerID, 0, count+count/2) // the next will have about as many
-		}
+		n.last, n.orders, n.hasReplied, n.due = n.orders, Orders{}, true, false
+		n.last.ResponseID, n.last.Queuing, n.last.Interval = n.responseID, m.spare.limit, m.intervalOf(n)
 		m.answerNode(n, n.last)
 	})
 }
 
-func (m *Manager) answerNode(n *node, orders *Orders) {
+func (m *Manager) answerNode(n *node, orders Orders) {
 	m.timers.cancel(&n.patience)
-	drain(&n.held, func(reply func(*Orders)) { reply(orders) })
+	drain(&n.held, func(reply func(Orders)) { reply(orders) })
 }
 
 // resync answers a held heartbeat that belongs to a registration which is over.
-func (m *Manager) resync(n *node, why string) { m.answerNode(n, &Orders{Resync: why}) }
+func (m *Manager) resync(n *node, why string) { m.answerNode(n, Orders{Resync: why}) }

@@ -78,7 +78,7 @@ type Manager struct {
 	shown      Records
 	completed  []model.AppID // oldest first
 	containers containerIndex
-	reports    keptReports
+	reports    containerIndex // of ends that nodes may not yet forget
 	ends       spanKeeper
 	unused     unused
 	spare      spare
@@ -116,7 +116,6 @@ func New(settings Settings, sched *scheduler.Scheduler, effects Effects, log *sl
 		apps:       map[model.AppID]*app{},
 		appOrder:   btree.NewBTreeGOptions(func(a, b *app) bool { return a.ID.Compare(b.ID) < 0 }, unlocked),
 		shown:      newRecords(),
-		reports:    keptReports{},
 		numbers:    nodeNumbers{byID: map[model.NodeID]int{}},
 		dependents: map[model.AppID]map[model.AppID]*app{},
 		nodes:      map[model.NodeID]*node{},

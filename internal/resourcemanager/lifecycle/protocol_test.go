@@ -61,6 +61,31 @@ func TestAHeldAllocateReturnsWithNews(t *testing.T) {
 	}
 }
 
+func TestAReportIsKeptOnlyForItsNodesStay(t *testing.T) {
+	r := newRig(t)
+	r.join(1)
+	r.submit()
+	master, _ := r.start()
+	r.join(2)
+	worker := r.ask(master.ID.Attempt, Ask{Requests: want(1)}).Granted[0]
+	if worker.Node == master.Node {
+		t.Fatal("the worker is on the master's node")
+	}
+	r.exit(worker, 0)
+	if orders := r.exit(worker, 0); len(orders.Forget) != 0 {
+		t.Fatalf("the node may forget an end that the master has not heard: %+v", orders)
+	}
+	r.UnregisterNode(worker.Node)
+	r.join(2)
+	if orders := r.exit(worker, 0); !slices.Equal(orders.Forget, []model.ContainerID{worker.ID}) {
+		t.Fatalf("orders %+v", orders)
+	}
+	exits := slices.Concat(r.ask(master.ID.Attempt, Ask{}).Exits, r.ask(master.ID.Attempt, Ask{}).Exits)
+	if orders := r.beat(worker.Node); len(exits) != 1 || len(orders.Forget) != 0 || r.reports.count != 0 {
+		t.Fatalf("exits %+v, orders %+v, and %d reports kept", exits, orders, r.reports.count)
+	}
+}
+
 func TestAHeldHeartbeatCarriesAKillAtOnce(t *testing.T) {
 	r := newRig(t)
 	r.join(1)
@@ -70,7 +95,7 @@ func TestAHeldHeartbeatCarriesAKillAtOnce(t *testing.T) {
 	hold := func() {
 		orders = nil
 		h := Heartbeat{Node: master.Node, ResponseID: r.nodes[master.Node].responseID, Wait: time.Minute, Running: []model.ContainerID{master.ID}}
-		r.Heartbeat(h, func(o *Orders) { orders = o })
+		r.Heartbeat(h, func(o Orders) { orders = &o })
 		if r.settle(); orders != nil {
 			t.Fatalf("not held: %+v", orders)
 		}
@@ -91,10 +116,10 @@ func TestANodeThatGoesTakesItsContainers(t *testing.T) {
 		NodeShutdown: func(r *rig, id model.NodeID) { r.UnregisterNode(id) },
 		NodeRebooted: func(r *rig, id model.NodeID) {
 			r.beat(id)
-			r.Heartbeat(Heartbeat{Node: id, ResponseID: 99}, func(*Orders) {})
+			r.Heartbeat(Heartbeat{Node: id, ResponseID: 99}, func(Orders) {})
 		},
 		NodeUnhealthy: func(r *rig, id model.NodeID) {
-			r.Heartbeat(Heartbeat{Node: id, Health: Health{Unhealthy: true}}, func(*Orders) {})
+			r.Heartbeat(Heartbeat{Node: id, Health: Health{Unhealthy: true}}, func(Orders) {})
 		},
 		NodeLost: func(r *rig, _ model.NodeID) {
 			r.wait(time.Minute)

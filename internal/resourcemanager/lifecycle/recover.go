@@ -180,12 +180,12 @@ func (m *Manager) owner(id model.ContainerID) *app {
 
 func (m *Manager) recoverExit(n *node, ended model.ContainerExit) {
 	a := m.owner(ended.ID)
-	if a == nil || m.reports.has(n, ended.ID) || n.returned {
+	if a == nil || m.keepsReport(n, ended.ID) || n.returned {
 		m.reportedExit(n, ended)
 		return
 	}
-	m.reports.keep(n, ended.ID)
-	if how := (exit{ContainerExit: ended, reporter: n}); m.awaitsMaster(a, ended.ID) {
+	how := exit{ContainerExit: ended, report: &container{ID: ended.ID, node: n}}
+	if m.keepReport(how.report); m.awaitsMaster(a, ended.ID) {
 		m.masterExited(a, how)
 	} else {
 		m.tellExit(a, how)

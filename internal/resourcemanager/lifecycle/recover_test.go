@@ -35,7 +35,7 @@ func TestAStartMayArriveAfterItsNodeHasRegisteredAgain(t *testing.T) {
 				if exits := r.ask(master.ID.Attempt, Ask{}).Exits; len(exits) != 0 || r.container(worker.ID) == nil {
 					t.Fatalf("the container is given up: %+v", exits)
 				}
-				r.Heartbeat(Heartbeat{Node: worker.Node, Running: []model.ContainerID{master.ID}}, func(*Orders) {})
+				r.Heartbeat(Heartbeat{Node: worker.Node, Running: []model.ContainerID{master.ID}}, func(Orders) {})
 				r.settle()
 				c.then(r, worker)
 			}

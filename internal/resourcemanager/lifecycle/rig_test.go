@@ -202,7 +202,7 @@ func (r *rig) beat(id model.NodeID, finished ...model.ContainerExit) (orders *Or
 			}
 		}
 	}
-	r.Heartbeat(h, func(o *Orders) { orders = o })
+	r.Heartbeat(h, func(o Orders) { orders = &o })
 	r.settle()
 	return orders
 }

@@ -170,7 +170,7 @@ func TestTheMeasuredLoadChoosesTheNode(t *testing.T) {
 	r := newRig(t, func(r *rig) { r.queues.Placements = map[string]scheduler.Placement{"root": scheduler.LeastLoad} })
 	for i, used := range []Utilization{{Cores: 7}, {PhysicalMB: 6000}, {PhysicalMB: 1000, Cores: 1}} {
 		r.join(i)
-		r.Heartbeat(Heartbeat{Node: nodeID(i), Health: Health{Node: used}}, func(*Orders) {})
+		r.Heartbeat(Heartbeat{Node: nodeID(i), Health: Health{Node: used}}, func(Orders) {})
 	}
 	r.submit()
 	if master, _ := r.start(); master.Node != nodeID(2) {

@@ -85,7 +85,9 @@ func (n *node) beat() {
 	h := lifecycle.Heartbeat{Node: n.id, ResponseID: n.responseID, Running: sorted(n.running), Finished: n.exits(), Wait: time.Duration(n.random.IntN(2)) * time.Second}
 	var orders *lifecycle.Orders
 	obey := n.thisRun(func() { n.obey(orders) })
-	ask(n.world, func(m *lifecycle.Manager, reply func(*lifecycle.Orders)) { m.Heartbeat(h, reply) }, func(o *lifecycle.Orders) {
+	ask(n.world, func(m *lifecycle.Manager, reply func(*lifecycle.Orders)) {
+		m.Heartbeat(h, func(o lifecycle.Orders) { reply(&o) })
+	}, func(o *lifecycle.Orders) {
 		orders = o
 		obey()
 	}, n.thisRun(n.beat))

@@ -1,0 +1,114 @@
+package ipc
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/clew-project/clew/internal/hadoop/protofield"
+)
+
+var mirror = NewMethod[wrapperspb.StringValue, wrapperspb.StringValue](testProtocol, "mirror")
+
+type mirrored string
+
+func (m mirrored) AppendTo(b []byte) ([]byte, error) {
+	switch m {
+	case "panic":
+		panic("in a reply")
+	case "fail":
+		return nil, errors.New("no encoding")
+	}
+	return protofield.AppendString(b, 1, string(m)), nil
+}
+
+func handleMirror(s *Server) {
+	mirror.HandlePromptly(s, func(_ context.Context, _ Caller, body []byte) (Reply, error) {
+		request, err := mirror.Decode(body)
+		return mirrored(request.GetValue()), err
+	})
+}
+
+// The calls share one read buffer, so each must be done with it, or have its own copy, before the next is read.
+func TestCallsOfAnySizeSurviveAnyCutsOfTheStream(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	stream, want := simpleLogin(), map[int32]string{}
+	for id := range int32(400) {
+		size := max([]int{0, 128, readBuffer, usualFrame, lentBuffer, 3 * lentBuffer}[random.IntN(6)]-random.IntN(80), 0)
+		want[id] = strings.Repeat(string(rune('a'+id%26)), size)
+		encoded := must(header(id).addMethod(testProtocol, []string{"do", "mirror"}[random.IntN(2)]).addMessage(wrapperspb.String(want[id])))
+		stream = append(stream, encoded.sealed()...)
+	}
+	conn := must(net.Dial("tcp", serve(t, ServerConfig{}).address))
+	defer conn.Close()
+	go func() {
+		for len(stream) > 0 {
+			sent, err := conn.Write(stream[:min(len(stream), 1+random.IntN(1<<random.IntN(17)))])
+			if stream = stream[sent:]; err != nil {
+				return
+			}
+		}
+	}()
+	for in := bufio.NewReader(conn); len(want) > 0; {
+		h, rest, err := readResponse(in, DefaultMaxFrame)
+		body, _, _ := cutPart(rest)
+		var got wrapperspb.StringValue
+		if value, awaited := want[h.callID]; err != nil || !awaited || proto.Unmarshal(body, &got) != nil || got.GetValue() != value {
+			t.Fatalf("call %d got %.20q of %d bytes, %v; want %.20q of %d", h.callID, got.GetValue(), len(got.GetValue()), err, value, len(value))
+		}
+		delete(want, h.callID)
+	}
+}
+
+func TestAReplyThatFailsCostsOneCall(t *testing.T) {
+	client := serve(t, ServerConfig{}).client(t, ClientConfig{})
+	for request, want := range map[string]string{"panic": "internal error in mirror", "fail": "no encoding"} {
+		if _, err := mirror.Call(t.Context(), client, wrapperspb.String(request)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v; want %q", request, err, want)
+		}
+		mustEcho(t, client, "still there")
+	}
+}
+
+func TestARepeatedCallIsStillCheckedForItsVersion(t *testing.T) {
+	client := serve(t, ServerConfig{}).client(t, ClientConfig{})
+	mustEcho(t, client, "first")
+	newer := Protocol{Name: testProtocol.Name, Version: testProtocol.Version + 1}
+	if err := client.Invoke(t.Context(), newer, "do", wrapperspb.String(""), new(wrapperspb.StringValue)); !errors.Is(err, VersionMismatch) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestSlowClientsDelayOthersOnlyOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lender := &NewServer(ServerConfig{}).stacks
+		defer lender.close()
+		var slow sync.WaitGroup
+		release := make(chan struct{})
+		for range usualStacks {
+			slow.Go(func() { lender.run(func() { <-release }) })
+		}
+		synctest.Wait()
+		var waits []time.Duration
+		for range 3 {
+			start := time.Now()
+			lender.run(func() { waits = append(waits, time.Since(start)) })
+		}
+		if want := []time.Duration{stackPatience, 0, 0}; !slices.Equal(waits, want) {
+			t.Errorf("calls waited %v; want %v", waits, want)
+		}
+		close(release)
+		slow.Wait()
+	})
+}
