@@ -46,7 +46,7 @@ func TestCallsOfAnySizeSurviveAnyCutsOfTheStream(t *testing.T) {
 	stream, want := simpleLogin(), map[int32]string{}
 	for id := range int32(400) {
 		size := max([]int{0, 128, readBuffer, usualFrame, lentBuffer, 3 * lentBuffer}[random.IntN(6)]-random.IntN(80), 0)
-		want[id] = strings.Repeat(string(rune('a'+id%26)), size)
+		want[id] = strings.Repeat(string('a'+id%26), size)
 		encoded := must(header(id).addMethod(testProtocol, []string{"do", "mirror"}[random.IntN(2)]).addMessage(wrapperspb.String(want[id])))
 		stream = append(stream, encoded.sealed()...)
 	}
