@@ -138,6 +138,11 @@ func (c *Cluster) startNode(ctx context.Context, plan *plan, i int, level slog.L
 	if err != nil {
 		return err
 	}
+	if i > 1 { // the nodes share one machine, and two of them must not hand out the same device
+		for _, name := range c.nodes[0].DeviceTypes() {
+			config = config.With(source, conf.Property{Key: "yarn.nodemanager.resource-type." + name, Value: "0"})
+		}
+	}
 	node, err := nodemanager.Start(ctx, config, log)
 	if err != nil {
 		return err

@@ -71,6 +71,11 @@ func (n *NodeManager) deviceKinds() []*devices.Kind {
 	return n.devices.Kinds
 }
 
+// DeviceTypes names the resource types whose devices the node hands out.
+func (n *NodeManager) DeviceTypes() []string {
+	return wire.Each(n.deviceKinds(), func(kind *devices.Kind) string { return kind.Resource })
+}
+
 // granted is the container's size now. A type that the node does not know counts for nothing.
 func (c *container) granted() model.Resources {
 	size, _ := wire.Resources(c.node.types, c.latestGrant.Load().GetResource())

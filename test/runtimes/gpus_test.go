@@ -34,3 +34,23 @@ func TestANodesPageShowsItsGPUs(t *testing.T) {
 		t.Errorf("the job says %v, and the page lacks %q:\n%s", facts, want, page)
 	}
 }
+
+func TestNodesOfOneMachineOfferEachGPUOnce(t *testing.T) {
+	cluster := harness.Start(t, harness.Options{Kind: harness.Clew, Nodes: 2, Conf: gpuKeys(t)})
+	nodes := harness.Run(t, cluster.Clew("node", "-list", "-showDetails")).Stdout
+	if strings.Count(nodes, "Configured Resources") != 2 || strings.Count(nodes, "yarn.io/gpu: 2") != 1 {
+		t.Errorf("want two nodes, and the two GPUs on one of them:\n%s", nodes)
+	}
+}
+
+func TestRunSaysWhenTheSchedulerDropsItsGPU(t *testing.T) {
+	for calculator, dropped := range map[string]bool{"DefaultResourceCalculator": true, "DominantResourceCalculator": false} {
+		keys := gpuKeys(t)
+		keys["yarn.scheduler.capacity.resource-calculator"] = "org.apache.hadoop.yarn.util.resource." + calculator
+		cluster := harness.Start(t, harness.Options{Kind: harness.Clew, Conf: keys})
+		result := harness.Run(t, cluster.Clew("run", "--resource", "yarn.io/gpu=1", "--", "printenv", "CUDA_VISIBLE_DEVICES"))
+		if strings.Contains(result.Stderr, "get no yarn.io/gpu") != dropped || (result.Stdout == "\n") != dropped {
+			t.Errorf("under the %s the job prints %q, and clew says:\n%s", calculator, result.Stdout, result.Stderr)
+		}
+	}
+}

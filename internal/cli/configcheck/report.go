@@ -38,6 +38,7 @@ func Run(config *conf.Config, nodes int) (Report, error) {
 			}
 		}
 		r.checkSizes(config, queues, nodes)
+		r.checkCalculator(config, queues)
 	}
 	r.checkShuffles(config)
 	for _, finding := range r.Keys {

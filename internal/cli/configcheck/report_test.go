@@ -74,6 +74,8 @@ func TestConflicts(t *testing.T) {
 		"detected size":              {files: files{site: "yarn.nodemanager.resource.detect-hardware-capabilities=true yarn.scheduler.maximum-allocation-mb=999999999"}},
 		"vcores that do not count":   {files: files{site: "yarn.nodemanager.resource.cpu-vcores=2"}},
 		"vcores that count":          {files: files{site: "yarn.nodemanager.resource.cpu-vcores=2", queues: capacity + "resource-calculator=DominantResourceCalculator"}, want: "warning allocation-exceeds-node yarn-site.xml:2: yarn.scheduler.maximum-allocation-vcores"},
+		"GPUs that do not count":     {files: files{site: "yarn.resource-types=yarn.io/gpu"}, want: "warning uncounted-type yarn-site.xml:2: the scheduler counts only memory, so a container that asks for yarn.io/gpu"},
+		"GPUs that count":            {files: files{site: "yarn.resource-types=yarn.io/gpu", queues: capacity + "resource-calculator=DominantResourceCalculator"}},
 		"small share":                {files: files{queues: oneQueue + capacity + "maximum-am-resource-percent=0.01"}, want: "warning am-share capacity-scheduler.xml:4: maximum-am-resource-percent of root.etl is 0.01"},
 		"small share of many":        {files: files{queues: oneQueue + capacity + "maximum-am-resource-percent=0.01"}, nodes: 13},
 		"usual share of one worker":  {files: files{queues: oneQueue, "workers": "a\n"}, want: "warning am-share"},

@@ -45,6 +45,15 @@ func (r *Report) checkSizes(config *conf.Config, queues *queueconf.Queues, nodes
 	}
 }
 
+// checkCalculator finds resource types that no container would be granted.
+func (r *Report) checkCalculator(config *conf.Config, queues *queueconf.Queues) {
+	const calculatorKey = queueconf.CapacityPrefix + "resource-calculator"
+	if first := model.VCores + 1; len(queues.Types) > first && queues.Calculator == scheduler.MemoryOnly {
+		r.warn("uncounted-type", "%s: the scheduler counts only memory, so a container that asks for %s gets none. Use the Capacity Scheduler with Hadoop's DominantResourceCalculator as %s, or the Fair Scheduler",
+			placeOf(config, calculatorKey, "yarn.resource-types"), queues.Types[first].Name, calculatorKey)
+	}
+}
+
 // placeOf returns the line of the first key that a file sets.
 func placeOf(config *conf.Config, keys ...string) string {
 	for _, key := range keys {

@@ -96,3 +96,14 @@ func (j Job) locate(ctx context.Context, rm ipc.Invoker, warn func(string)) (hos
 	slices.Sort(racks)
 	return slices.Compact(hosts), slices.Compact(racks), nil
 }
+
+// lacking names a type that a grant has dropped, as a scheduler does that counts only memory. It is empty if there is none.
+func lacking(asked, granted *pb.Resource) string {
+	for _, wanted := range asked.GetResourceValueMap() {
+		has := func(r *pb.ResourceInformation) bool { return r.GetKey() == wanted.GetKey() && r.GetValue() > 0 }
+		if has(wanted) && !slices.ContainsFunc(granted.GetResourceValueMap(), has) {
+			return wanted.GetKey()
+		}
+	}
+	return ""
+}

@@ -20,6 +20,7 @@ type event struct {
 	Logs      string     `json:"logs,omitempty"` // the node's HTTP address: the container has started
 	Ended     bool       `json:"ended,omitempty"`
 	Last      bool       `json:"last,omitempty"`
+	Lacks     string     `json:"lacks,omitempty"` // a resource type that was asked for, and that the container was granted none of
 }
 
 const (

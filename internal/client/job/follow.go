@@ -61,7 +61,10 @@ func (f *follower) add(ctx context.Context, e event) {
 	c.abandon = func() { stop(errAbandoned) }
 	c.ended, c.end = context.WithCancel(reading)
 	f.containers[c.ID] = c
-	f.started.Add(1)
+	if f.started.Add(1) == 1 && e.Lacks != "" {
+		f.out.say(fmt.Sprintf("the containers get no %s, as the scheduler counts only memory; set yarn.scheduler.capacity.resource-calculator to %s",
+			e.Lacks, "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator"))
+	}
 	if e.Logs == "" {
 		return
 	}

@@ -58,7 +58,7 @@ func (m *master) start(ctx context.Context, containers []*pb.Container) {
 				continue
 			}
 			m.log.Info("a container started", "container", id, "node", b.node)
-			m.feed.publish(event{Container: new(*m.granted[id]), Logs: c.GetNodeHttpAddress()})
+			m.feed.publish(event{Container: new(*m.granted[id]), Logs: c.GetNodeHttpAddress(), Lacks: lacking(m.asks[0].GetCapability(), c.GetResource())})
 		}
 	}
 }
