@@ -63,6 +63,7 @@ linters:
             - github.com/clew-project/clew/internal/model
             - github.com/clew-project/clew/internal/hadoop
             - github.com/clew-project/clew/internal/conf
+            - github.com/clew-project/clew/internal/lazy
           deny:
             - pkg: github.com/clew-project/clew
               desc: formats and configuration know nothing of what uses them

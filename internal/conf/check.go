@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/clew-project/clew/internal/lazy"
 )
 
 // The statuses of keys that are not in the key table.
@@ -47,7 +48,7 @@ type Finding struct {
 // maxSuggestions bounds the unknown keys for which the nearest name is looked for.
 const maxSuggestions = 500
 
-var secretPattern = regexp.MustCompile(`(?i)secret$|password$|\.pass$|(secret|access|account|encryption)[.-]key|session\.token$|zk[.-]auth$|credential$|postgresql\.url$`)
+var secretPattern = lazy.Regexp(`(?i)secret$|password$|\.pass$|(secret|access|account|encryption)[.-]key|session\.token$|zk[.-]auth$|credential$|postgresql\.url$`)
 
 // Check describes every property in the site files and in capacity-scheduler.xml, in the order in which they are read.
 func (c *Config) Check() ([]Finding, error) {
@@ -61,7 +62,7 @@ func (c *Config) Check() ([]Finding, error) {
 	}
 	k := checker{config: c, variables: map[string]bool{}, invalid: map[string]*Error{}}
 	for _, e := range c.entries {
-		for _, reference := range variablePattern.FindAllString(e.raw, -1) {
+		for _, reference := range variablePattern().FindAllString(e.raw, -1) {
 			k.variables[reference[2:len(reference)-1]] = true
 		}
 	}
@@ -116,7 +117,7 @@ func (k *checker) examine(i int) Finding {
 	winner, isSet := k.config.winners[key]
 	switch frozen, isFinal := k.config.finals[key]; {
 	case !e.hasValue:
-		if s, ok := k.config.Get(key); ok && !secretPattern.MatchString(key) {
+		if s, ok := k.config.Get(key); ok && !secretPattern().MatchString(key) {
 			f.add(SeverityWarning, "empty-value", "an empty value sets nothing, so the key stays %.100q; write a space to make it empty", s.Value)
 		}
 	case isSet && winner == i:
@@ -130,7 +131,7 @@ func (k *checker) examine(i int) Finding {
 		later := k.config.entries[winner]
 		f.add(SeverityWarning, "duplicate", "ignored: %s sets the key again", place(later.file, later.line))
 	}
-	if secretPattern.MatchString(key) && f.Value != "" {
+	if secretPattern().MatchString(key) && f.Value != "" {
 		f.Value = "(hidden)"
 	}
 	return f
@@ -152,7 +153,7 @@ func (k *checker) examineValue(f *Finding, key string, row Key) {
 			severity = SeverityError
 		}
 		f.add(severity, "bad-value", "want %s", bad.Want)
-	} else if reference := variablePattern.FindString(f.Value); reference != "" && row.Status != ClientSide {
+	} else if reference := variablePattern().FindString(f.Value); reference != "" && row.Status != ClientSide {
 		f.add(SeverityWarning, "undefined-variable", "%s is not defined here, so it stays as written", reference)
 	}
 	k.examineSafeguard(f, key)

@@ -4,21 +4,22 @@ import (
 	"cmp"
 	"os"
 	"os/user"
-	"regexp"
 	"strings"
+
+	"github.com/clew-project/clew/internal/lazy"
 )
 
 // maxSubstitutions is Hadoop's own bound on the variables in one value.
 const maxSubstitutions = 20
 
-var variablePattern = regexp.MustCompile(`\$\{[^}$ ]+\}`)
+var variablePattern = lazy.Regexp(`\$\{[^}$ ]+\}`)
 
 // expand replaces ${name} from left to right and trims the result. As in Hadoop, it stops at the first name that is
 // not defined, and a value that refers to itself stays as written. It is false if the value does not settle.
 func (c *Config) expand(raw string) (string, bool) {
 	text := raw
 	for range maxSubstitutions {
-		at := variablePattern.FindStringIndex(text)
+		at := variablePattern().FindStringIndex(text)
 		if at == nil {
 			return trim(text), true
 		}

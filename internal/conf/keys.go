@@ -71,9 +71,12 @@ var table = sync.OnceValue(func() *keyTable {
 })
 
 func (t *keyTable) add(area, row string) {
-	cells := append(strings.Split(row, "\t"), "") // the reason may be left out
-	if len(cells) < 5 {
-		panic(fmt.Sprintf("keys/%s.tsv: %q has too few columns", area, row))
+	var cells [5]string // the reason may be left out
+	for i := range cells {
+		cells[i], row, _ = strings.Cut(row, "\t")
+	}
+	if cells[3] == "" {
+		panic(fmt.Sprintf("keys/%s.tsv: %q has too few columns", area, cells[0]))
 	}
 	key := Key{Name: cells[0], Area: area, Type: Type(cells[1]), Default: cells[2], Status: Status(cells[3]), Reason: cells[4]}
 	t.byName[key.Name] = len(t.all)

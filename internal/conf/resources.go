@@ -2,17 +2,17 @@ package conf
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/model"
 )
 
 const resourceTypesKey = "yarn.resource-types"
 
 var (
-	resourceNamePattern = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9.-]*/)?[A-Za-z][\w.-]*$`)
-	amountPattern       = regexp.MustCompile(`^(-?\d+) ?([A-Za-z]*)$`)
+	resourceNamePattern = lazy.Regexp(`^([A-Za-z0-9][A-Za-z0-9.-]*/)?[A-Za-z][\w.-]*$`)
+	amountPattern       = lazy.Regexp(`^(-?\d+) ?([A-Za-z]*)$`)
 )
 
 // ResourceTypes returns memory, vcores, and the types that yarn.resource-types adds, in its order.
@@ -30,7 +30,7 @@ func (c *Config) ResourceTypes() (model.ResourceTypes, error) {
 			if unit != "" && unit != types[i].Unit {
 				r.Fail(unitKey, fmt.Sprintf("%q: the unit of %s is fixed", types[i].Unit, name))
 			}
-		case name == "memory" || !resourceNamePattern.MatchString(name):
+		case name == "memory" || !resourceNamePattern().MatchString(name):
 			r.Fail(resourceTypesKey, fmt.Sprintf("names such as licences or yarn.io/gpu, not %q", name))
 		case len(types) == model.MaxResourceTypes:
 			r.Fail(resourceTypesKey, fmt.Sprintf("at most %d types besides memory and vcores", model.MaxResourceTypes-base))
@@ -47,7 +47,7 @@ func (c *Config) ResourceTypes() (model.ResourceTypes, error) {
 // Amount reads a quantity such as 4 or 16Gi, and returns it in unit. A plain number is in that unit already.
 func (r *Reader) Amount(key, unit string) int64 {
 	return read(r, key, "a whole number, with an optional unit such as Mi or G", func(s string) (int64, bool) {
-		m := amountPattern.FindStringSubmatch(s)
+		m := amountPattern().FindStringSubmatch(s)
 		if m == nil {
 			return 0, false
 		}

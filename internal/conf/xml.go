@@ -9,7 +9,8 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
+
+	"github.com/clew-project/clew/internal/lazy"
 )
 
 // Limits on one file together with all that it includes.
@@ -20,7 +21,7 @@ const (
 	maxEntityBytes  = 4096
 )
 
-var entityPattern = regexp.MustCompile(`<!ENTITY\s+(\S+)\s+(?:"([^"]*)"|'([^']*)')\s*>`)
+var entityPattern = lazy.Regexp(`<!ENTITY\s+(\S+)\s+(?:"([^"]*)"|'([^']*)')\s*>`)
 
 // loader reads one file and those that it includes.
 type loader struct {
@@ -177,7 +178,7 @@ func (p *parser) include(href string) error {
 // declareEntities takes the plain entities of a DOCTYPE. Their text is not expanded again.
 func (p *parser) declareEntities(doctype xml.Directive) error {
 	longest := 0
-	for _, m := range entityPattern.FindAllStringSubmatch(string(doctype), -1) {
+	for _, m := range entityPattern().FindAllStringSubmatch(string(doctype), -1) {
 		p.decoder.Entity[m[1]] = m[2] + m[3]
 		longest = max(longest, len(m[2]+m[3]))
 	}

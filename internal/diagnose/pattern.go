@@ -2,12 +2,13 @@ package diagnose
 
 import (
 	"regexp"
-	"sync"
+
+	"github.com/clew-project/clew/internal/lazy"
 )
 
 // lazyPattern compiles at first use, which keeps a millisecond off the start of every other command.
 func lazyPattern(expression string) func() *regexp.Regexp {
-	compile := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+	compile := lazy.Regexp(expression)
 	lazyPatterns = append(lazyPatterns, compile)
 	return compile
 }

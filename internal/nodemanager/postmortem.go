@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"syscall"
 
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/model"
 	"github.com/clew-project/clew/internal/nodemanager/account"
 )
@@ -66,13 +66,13 @@ func (c *container) keepCrashReport(root *os.Root, name string) error {
 	return errors.Join(err, kept.Close())
 }
 
-var deniedCommand = regexp.MustCompile(`([^\s:][^:\n]*): Permission denied`)
+var deniedCommand = lazy.Regexp(`([^\s:][^:\n]*): Permission denied`)
 
 // examineCommand describes the file that the shell could not execute.
 func (c *container) examineCommand() {
 	for _, name := range []string{stderrName, c.latestErrorLog()} {
 		tail, _ := c.logs.Tail(name, c.node.stderrTail) // a log that cannot be read names no file
-		for _, denied := range slices.Backward(deniedCommand.FindAllStringSubmatch(tail, -1)) {
+		for _, denied := range slices.Backward(deniedCommand().FindAllStringSubmatch(tail, -1)) {
 			if c.describeCommand(denied[1]) == nil {
 				return
 			}

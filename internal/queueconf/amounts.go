@@ -3,18 +3,18 @@ package queueconf
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/model"
 	"github.com/clew-project/clew/internal/scheduler"
 )
 
 var (
-	quantityPattern = regexp.MustCompile(`^(-?[0-9]*\.?[0-9]+)\s*([A-Za-z%]*)$`)
+	quantityPattern = lazy.Regexp(`^(-?[0-9]*\.?[0-9]+)\s*([A-Za-z%]*)$`)
 	// The two older forms of the Fair scheduler: "1024 mb, 2 vcores" and "50% memory, 25% cpu", in either order.
-	fairAmountPattern = regexp.MustCompile(`(?i)(-?[0-9]*\.?[0-9]+)\s*(mb|vcores|%\s*memory|%\s*cpu)`)
+	fairAmountPattern = lazy.Regexp(`(?i)(-?[0-9]*\.?[0-9]+)\s*(mb|vcores|%\s*memory|%\s*cpu)`)
 )
 
 // parseNumber reads a number as Java does, with an optional f or d after it.
@@ -34,7 +34,7 @@ func parseTyped(types model.ResourceTypes, text string, percent scheduler.Unit, 
 		if name = strings.TrimSpace(name); name == "memory" {
 			name = types[model.Memory].Name
 		}
-		slot, quantity := types.Index(name), quantityPattern.FindStringSubmatch(strings.TrimSpace(value))
+		slot, quantity := types.Index(name), quantityPattern().FindStringSubmatch(strings.TrimSpace(value))
 		if quantity == nil {
 			return amounts, fmt.Errorf("%q is not TYPE=AMOUNT", strings.TrimSpace(part))
 		}
@@ -88,7 +88,7 @@ func parseFairAmounts(types model.ResourceTypes, text string) (amounts scheduler
 	if percent, err := parseNumber(strings.TrimSuffix(text, "%")); err == nil && percent >= 0 && strings.HasSuffix(text, "%") {
 		return scheduler.Uniform(scheduler.PercentOfCluster, percent), nil
 	}
-	for _, match := range fairAmountPattern.FindAllStringSubmatch(text, -1) {
+	for _, match := range fairAmountPattern().FindAllStringSubmatch(text, -1) {
 		word, slot, unit := strings.ToLower(match[2]), model.VCores, scheduler.Absolute
 		if word == "mb" || strings.HasSuffix(word, "memory") {
 			slot = model.Memory

@@ -2,10 +2,10 @@ package queueconf
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/model"
 	"github.com/clew-project/clew/internal/scheduler"
 )
@@ -23,7 +23,7 @@ var (
 		policyClasses + "fifoorderingpolicy": scheduler.OrderFIFO, policyClasses + "fifoorderingpolicyforpendingapps": scheduler.OrderFIFO,
 		policyClasses + "fifoorderingpolicywithexclusivepartitions": scheduler.OrderFIFO, policyClasses + "fairorderingpolicy": scheduler.OrderFair,
 	}
-	priorityACLPattern = regexp.MustCompile(`\[([^]]*)]`)
+	priorityACLPattern = lazy.Regexp(`\[([^]]*)]`)
 )
 
 func (c *capacityReader) readQueue(name, path string, depth int) scheduler.QueueConfig {
@@ -169,7 +169,7 @@ func (c *capacityReader) readMaxAllocation(s scope) (largest model.Resources) {
 func (c *capacityReader) readPriorityACLs(s scope) (acls []scheduler.PriorityACL) {
 	const setting = "acl_application_max_priority"
 	text := c.text(s, setting)
-	entries := priorityACLPattern.FindAllStringSubmatch(text, -1)
+	entries := priorityACLPattern().FindAllStringSubmatch(text, -1)
 	valid := len(entries) > 0 || text == "" || text == "*"
 	for _, entry := range entries {
 		fields := map[string]string{"default_priority": "0"}

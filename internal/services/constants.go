@@ -2,14 +2,14 @@ package services
 
 import (
 	"net/url"
-	"regexp"
-	"sync"
+
+	"github.com/clew-project/clew/internal/lazy"
 )
 
 // Constants are what ${NAME} stands for in commands, variables, files and links.
 type Constants map[string]string
 
-var constantPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[\w-]+\}`) })
+var constantPattern = lazy.Regexp(`\$\{[\w-]+\}`)
 
 // Expand leaves any other name for the shell.
 func (c Constants) Expand(text string) string {

@@ -8,11 +8,11 @@ import (
 	"maps"
 	"math"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/clew-project/clew/internal/lazy"
 )
 
 const (
@@ -24,8 +24,8 @@ const (
 )
 
 var (
-	namePattern     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z][a-z0-9-]*$`) })
-	variablePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_]\w*$`) })
+	namePattern     = lazy.Regexp(`^[a-z][a-z0-9-]*$`)
+	variablePattern = lazy.Regexp(`^[A-Za-z_]\w*$`)
 )
 
 // CheckName says what is wrong with the name of a service.

@@ -9,11 +9,11 @@ import (
 	"io"
 	"net/url"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/clew-project/clew/internal/conf"
 	"github.com/clew-project/clew/internal/filesystem"
+	"github.com/clew-project/clew/internal/lazy"
 )
 
 // The keys that both the nodes and the manager read.
@@ -44,10 +44,10 @@ func ReadLayout(config *conf.Config, r *conf.Reader) Layout {
 	return l
 }
 
-var keyPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var keyPattern = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 // IsKey reports whether a text is a checksum, and so safe in a path.
-func IsKey(text string) bool { return keyPattern.MatchString(text) }
+func IsKey(text string) bool { return keyPattern().MatchString(text) }
 
 // Dir is the directory of a key's file.
 func (l Layout) Dir(key string) string {

@@ -1,17 +1,18 @@
 package version
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/clew-project/clew/internal/lazy"
 )
 
-var leadingNumbers = regexp.MustCompile(`^\d+(\.\d+)*`)
+var leadingNumbers = lazy.Regexp(`^\d+(\.\d+)*`)
 
 // numbers drops a suffix such as -SNAPSHOT, and zeros at the end.
 func numbers(version string) (parts []int) {
-	for text := range strings.SplitSeq(leadingNumbers.FindString(version), ".") {
+	for text := range strings.SplitSeq(leadingNumbers().FindString(version), ".") {
 		n, _ := strconv.Atoi(text) // no version at all is the oldest
 		parts = append(parts, n)
 	}
@@ -30,7 +31,7 @@ func Minimum(text, own string) (string, bool) {
 	case strings.EqualFold(text, own):
 		return Hadoop, true
 	}
-	return text, leadingNumbers.MatchString(text)
+	return text, leadingNumbers().MatchString(text)
 }
 
 // Older compares two Hadoop versions by their numbers.

@@ -2,17 +2,17 @@ package configcheck
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/clew-project/clew/internal/conf"
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/nodemanager/shuffle"
 )
 
 const servicesKey = "yarn.nodemanager.aux-services"
 
-var sparkWantsShuffle = regexp.MustCompile(`(?im)^\s*spark\.shuffle\.service\.enabled[\s=:]+true\s*$`)
+var sparkWantsShuffle = lazy.Regexp(`(?im)^\s*spark\.shuffle\.service\.enabled[\s=:]+true\s*$`)
 
 // checkShuffles finds a service that the files count on and the nodes would not run.
 func (r *Report) checkShuffles(config *conf.Config) {
@@ -32,7 +32,7 @@ func (r *Report) checkShuffles(config *conf.Config) {
 func needFor(config *conf.Config, service string) string {
 	if service == "spark_shuffle" {
 		defaults := filepath.Join(config.Dir(), "spark-defaults.conf")
-		if text, _ := conf.ReadText(defaults); sparkWantsShuffle.Match(text) {
+		if text, _ := conf.ReadText(defaults); sparkWantsShuffle().Match(text) {
 			return defaults + ": spark.shuffle.service.enabled is true"
 		}
 		return "" // distributions name its class whether or not it is used

@@ -3,17 +3,17 @@ package job
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/model"
 )
 
 var (
-	memorySyntax = regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:([kmgt])i?b?)?$`)
-	amountSyntax = regexp.MustCompile(`^([^=\s]+) *= *(\d+) *([A-Za-z]*)$`)
+	memorySyntax = lazy.Regexp(`^(\d+(?:\.\d+)?) *(?:([kmgt])i?b?)?$`)
+	amountSyntax = lazy.Regexp(`^([^=\s]+) *= *(\d+) *([A-Za-z]*)$`)
 
 	megabytesIn = map[string]float64{"k": 1.0 / 1024, "": 1, "m": 1, "g": 1 << 10, "t": 1 << 20}
 )
@@ -22,7 +22,7 @@ var (
 // Units are binary, as for the JVM, and a plain number is in megabytes.
 func ParseMemory(text string) (int64, error) {
 	var megabytes float64
-	if parts := memorySyntax.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text))); parts != nil {
+	if parts := memorySyntax().FindStringSubmatch(strings.ToLower(strings.TrimSpace(text))); parts != nil {
 		number, _ := strconv.ParseFloat(parts[1], 64) // the syntax is checked, and too large a number is infinite
 		megabytes = math.Ceil(number * megabytesIn[parts[2]])
 	}
@@ -36,7 +36,7 @@ func ParseMemory(text string) (int64, error) {
 func ParseAmounts(entries []string) ([]Amount, error) {
 	var amounts []Amount
 	for _, entry := range entries {
-		parts := amountSyntax.FindStringSubmatch(strings.TrimSpace(entry))
+		parts := amountSyntax().FindStringSubmatch(strings.TrimSpace(entry))
 		if parts == nil {
 			return nil, fmt.Errorf("--resource is %q; want NAME=N, such as yarn.io/gpu=2", entry)
 		}

@@ -2,13 +2,13 @@ package router
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/clew-project/clew/internal/conf"
 	"github.com/clew-project/clew/internal/federation"
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/scheduler"
 )
 
@@ -54,11 +54,11 @@ func readSettings(r *conf.Reader) settings {
 	return s
 }
 
-var sizeForm = regexp.MustCompile(`^([0-9.]+) *(b|bytes|[kmgtpe]b?|(?:kilo|mega|giga|tera|peta|exa)bytes)$`)
+var sizeForm = lazy.Regexp(`^([0-9.]+) *(b|bytes|[kmgtpe]b?|(?:kilo|mega|giga|tera|peta|exa)bytes)$`)
 
 // parseSize reads Hadoop's notation, whose units are powers of 1,024. It returns 0 for anything else.
 func parseSize(text string) int {
-	parts := sizeForm.FindStringSubmatch(strings.ToLower(text))
+	parts := sizeForm().FindStringSubmatch(strings.ToLower(text))
 	if parts == nil {
 		return 0
 	}

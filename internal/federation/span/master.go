@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"regexp"
 	"slices"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/clew-project/clew/internal/federation"
 	"github.com/clew-project/clew/internal/hadoop/pb"
 	"github.com/clew-project/clew/internal/hadoop/yarn"
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/model"
 	"github.com/clew-project/clew/internal/wire"
 )
@@ -153,14 +153,14 @@ func (m *Master) askHome(ctx context.Context, from *pb.AllocateRequest, call Hom
 	return response, err
 }
 
-var expectation = regexp.MustCompile(`expect responseId to be (\d+)`)
+var expectation = lazy.Regexp(`expect responseId to be (\d+)`)
 
 // expectedResponseID reads the number from the message, as Hadoop's own clients do.
 func expectedResponseID(err error) (id int32, found bool) {
 	if !errors.Is(err, yarn.InvalidApplicationMasterRequest) {
 		return 0, false
 	}
-	match := expectation.FindStringSubmatch(err.Error())
+	match := expectation().FindStringSubmatch(err.Error())
 	if match != nil {
 		_, err = fmt.Sscan(match[1], &id)
 	}

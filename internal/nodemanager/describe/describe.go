@@ -4,12 +4,12 @@ package describe
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/clew-project/clew/internal/conf"
 	"github.com/clew-project/clew/internal/hadoop/pb"
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/nodemanager/script"
 )
 
@@ -20,7 +20,7 @@ type Provider[Description any] struct {
 	Every, Resend time.Duration
 }
 
-var attributePattern = regexp.MustCompile(`^(?i)([\w-]+)\s*,\s*STRING\s*,\s*([\w.-]*)$`)
+var attributePattern = lazy.Regexp(`^(?i)([\w-]+)\s*,\s*STRING\s*,\s*([\w.-]*)$`)
 
 // Partition reads yarn.nodemanager.node-labels.provider and its keys.
 func Partition(r *conf.Reader) *Provider[pb.NodeLabels] {
@@ -42,7 +42,7 @@ func Attributes(r *conf.Reader) *Provider[pb.NodeAttributes] {
 	return provider(r, prefix, "NODE_ATTRIBUTE:", configured, func(items []string) (*pb.NodeAttributes, error) {
 		attributes := &pb.NodeAttributes{}
 		for _, item := range items {
-			parts := attributePattern.FindStringSubmatch(strings.TrimSpace(item))
+			parts := attributePattern().FindStringSubmatch(strings.TrimSpace(item))
 			if parts == nil {
 				return nil, fmt.Errorf("the attribute %.200q is not NAME,STRING,VALUE", item)
 			}

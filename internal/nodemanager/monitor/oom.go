@@ -3,15 +3,16 @@ package monitor
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"sync"
+
+	"github.com/clew-project/clew/internal/lazy"
 )
 
 var (
-	oomLine      = regexp.MustCompile(`(?m)^oom_kill (\d+)$`)
-	memoryCgroup = regexp.MustCompile(`(?m)^\d+:(?:[^:]*,)?memory(?:,[^:]*)?:(.*)$`)
-	singleCgroup = regexp.MustCompile(`(?m)^0::(.*)$`)
+	oomLine      = lazy.Regexp(`(?m)^oom_kill (\d+)$`)
+	memoryCgroup = lazy.Regexp(`(?m)^\d+:(?:[^:]*,)?memory(?:,[^:]*)?:(.*)$`)
+	singleCgroup = lazy.Regexp(`(?m)^0::(.*)$`)
 )
 
 // OOMCounter is a file in which the kernel counts the processes that it has killed for lack of memory.
@@ -24,9 +25,9 @@ var NodeOOMCounter = sync.OnceValue(func() OOMCounter { return findOOMCounter("/
 func findOOMCounter(root string) OOMCounter {
 	var candidates []string
 	cgroups, _ := os.ReadFile(filepath.Join(root, "proc/self/cgroup")) // only Linux has it
-	if own := memoryCgroup.FindSubmatch(cgroups); own != nil {
+	if own := memoryCgroup().FindSubmatch(cgroups); own != nil {
 		candidates = append(candidates, filepath.Join("sys/fs/cgroup/memory", string(own[1]), "memory.oom_control"))
-	} else if own := singleCgroup.FindSubmatch(cgroups); own != nil {
+	} else if own := singleCgroup().FindSubmatch(cgroups); own != nil {
 		candidates = append(candidates, filepath.Join("sys/fs/cgroup", string(own[1]), "memory.events"))
 	}
 	for _, name := range append(candidates, "proc/vmstat") {
@@ -40,7 +41,7 @@ func findOOMCounter(root string) OOMCounter {
 // read returns -1 if there is no count.
 func (c OOMCounter) read() int64 {
 	text, _ := os.ReadFile(string(c))
-	if line := oomLine.FindSubmatch(text); line != nil {
+	if line := oomLine().FindSubmatch(text); line != nil {
 		count, _ := strconv.ParseInt(string(line[1]), 10, 64)
 		return count
 	}

@@ -5,12 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/model"
 	"github.com/clew-project/clew/internal/nodemanager/image"
 )
@@ -152,7 +151,7 @@ func (r reading) readImage() (err error) {
 	return Refuse("the image %s is not from one of %s", box.Image, r.trusted)
 }
 
-var hostnamePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-zA-Z0-9][\w.-]{1,63}$`) })
+var hostnamePattern = lazy.Regexp(`^[a-zA-Z0-9][\w.-]{1,63}$`)
 
 func (r reading) readNetwork() error {
 	box := r.box

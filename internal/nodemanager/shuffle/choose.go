@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/clew-project/clew/internal/conf"
+	"github.com/clew-project/clew/internal/lazy"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 	manifestKey = servicesKey + ".manifest"
 )
 
-var namePattern = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+var namePattern = lazy.Regexp(`^[A-Za-z_]\w*$`)
 
 type manifest struct {
 	Services []struct {
@@ -62,7 +62,7 @@ func choose(config *conf.Config) (*conf.Config, map[string]implementation, error
 			continue // the timeline server is the collector
 		}
 		i := slices.IndexFunc(implementations, func(known implementation) bool { return known.class == class || class == "" && known.name == name })
-		if i < 0 || !namePattern.MatchString(name) {
+		if i < 0 || !namePattern().MatchString(name) {
 			r.Fail(key, fmt.Sprintf("only services that clew has, mapreduce_shuffle and spark_shuffle, by those names or by their classes; it has no %s",
 				strings.TrimSpace(name+" "+class)))
 			continue

@@ -9,12 +9,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/clew-project/clew/internal/conf"
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/model"
 )
 
@@ -22,8 +22,8 @@ import (
 const maxExecutors = 100_000
 
 var (
-	shuffleBlockPattern = regexp.MustCompile(`^shuffle_(\d+)_(\d+)_(\d+)(?:_(\d+))?$`)
-	blockFilePattern    = regexp.MustCompile(`^(rdd|shuffle)_[\w.]+$`)
+	shuffleBlockPattern = lazy.Regexp(`^shuffle_(\d+)_(\d+)_(\d+)(?:_(\d+))?$`)
+	blockFilePattern    = lazy.Regexp(`^(rdd|shuffle)_[\w.]+$`)
 )
 
 // spark serves the shuffle files and cached blocks of Spark's executors, also after they have exited.
@@ -167,10 +167,10 @@ type block struct {
 }
 
 func parseBlock(id string) (block, error) {
-	if strings.HasPrefix(id, "rdd_") && blockFilePattern.MatchString(id) {
+	if strings.HasPrefix(id, "rdd_") && blockFilePattern().MatchString(id) {
 		return block{file: id}, nil
 	}
-	parts := shuffleBlockPattern.FindStringSubmatch(id)
+	parts := shuffleBlockPattern().FindStringSubmatch(id)
 	if parts == nil {
 		return block{}, fmt.Errorf("%.200q is neither a shuffle block nor a cached one", id)
 	}
@@ -207,7 +207,7 @@ func (s *spark) open(e *executor, b block) (*os.File, int64, error) {
 
 func (e *executor) remove(files []string) (removed int, err error) {
 	for _, name := range files {
-		if !blockFilePattern.MatchString(name) {
+		if !blockFilePattern().MatchString(name) {
 			return removed, fmt.Errorf("%.200q is not the file of a block", name)
 		}
 		at := e.file(name)

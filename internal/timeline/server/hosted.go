@@ -10,16 +10,16 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/web/rest"
 )
 
 var (
-	hostedPath = regexp.MustCompile(`^/[A-Za-z0-9][\w-]*$`)
+	hostedPath = lazy.Regexp(`^/[A-Za-z0-9][\w-]*$`)
 	ownPaths   = []string{"/ws", "/clew", "/applicationhistory", "/conf", "/jmx", "/logs", "/logLevel", "/metrics", "/prom", "/stacks", "/healthz", "/readyz"}
 )
 
@@ -30,7 +30,7 @@ func (s *Server) hostedPages() (map[string]http.Handler, error) {
 		pathKey, diskKey := prefix+"ui-web-path."+name, prefix+"ui-on-disk-path."+name
 		path := strings.TrimSuffix(cmp.Or(r.String(pathKey), "/"+name), "/")
 		pattern := "GET " + path + "/"
-		if !hostedPath.MatchString(path) || slices.Contains(ownPaths, path) || handlers[pattern] != nil {
+		if !hostedPath().MatchString(path) || slices.Contains(ownPaths, path) || handlers[pattern] != nil {
 			r.Fail(pathKey, "a path of one word that nothing else has, such as /tez-ui")
 		} else if files, closer, err := openPages(r.String(diskKey)); err != nil {
 			r.Fail(diskKey, fmt.Sprintf("a directory or a web archive: %v", err))

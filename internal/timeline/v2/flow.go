@@ -3,11 +3,11 @@ package v2
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/model"
 	"github.com/clew-project/clew/internal/timeline/api"
 	"github.com/clew-project/clew/internal/timeline/kv"
@@ -26,7 +26,7 @@ type Flow struct {
 
 const dayMillis = int64(24 * time.Hour / time.Millisecond)
 
-var uuid = regexp.MustCompile(`-?[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
+var uuid = lazy.Regexp(`-?[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
 
 // flowOf follows YARN: the tags say, or else the application's name is the flow's and its start is the run.
 func (s *Store) flowOf(app model.AppID, info api.Info) Flow {
@@ -46,7 +46,7 @@ func (s *Store) flowOf(app model.AppID, info api.Info) Flow {
 			}
 		}
 	}
-	f.Name = uuid.ReplaceAllString(f.Name, "")
+	f.Name = uuid().ReplaceAllString(f.Name, "")
 	if s.MaxFlowName > 0 {
 		f.Name = fmt.Sprintf("%.*s", s.MaxFlowName, f.Name)
 	}

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/clew-project/clew/internal/conf"
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/web/rest"
 )
 
@@ -46,10 +47,10 @@ func ConfigEntries(config *conf.Config) []ConfigEntry {
 }
 
 // alwaysSecret matches what an operator's own list may miss, and what Hadoop's does: the logins to ZooKeeper, and credentials among the containers' variables.
-var alwaysSecret = regexp.MustCompile(`(?i)(password|secret|secret\.key|session\.token|postgresql\.url)$|[.-](zk|zookeeper)[.-]auth$|^clew\.nodemanager\.env\..*(secret|passw|token|credential|key)`)
+var alwaysSecret = lazy.Regexp(`(?i)(password|secret|secret\.key|session\.token|postgresql\.url)$|[.-](zk|zookeeper)[.-]auth$|^clew\.nodemanager\.env\..*(secret|passw|token|credential|key)`)
 
 // secretValue matches a secret inside another key's value: among a JVM's options or a container's variables, in a URL, or in an ACL of ZooKeeper's.
-var secretValue = regexp.MustCompile(`(?i)(password|passwd|secret|secret[._](access_)?key|session[._]token)\s*=|://[^/\s,@]*:[^/\s,@]+@|\bdigest:[^:\s]+:`)
+var secretValue = lazy.Regexp(`(?i)(password|passwd|secret|secret[._](access_)?key|session[._]token)\s*=|://[^/\s,@]*:[^/\s,@]+@|\bdigest:[^:\s]+:`)
 
 // secretKeys hides everything in place of a pattern that it cannot read.
 func secretKeys(r *conf.Reader) (patterns []*regexp.Regexp) {
@@ -76,9 +77,9 @@ func (s secrets) has(key string) bool {
 		return secret
 	}
 	s.known[key] = false // variables may lead back here
-	secret = alwaysSecret.MatchString(key) || slices.ContainsFunc(s.patterns, func(pattern *regexp.Regexp) bool { return pattern.MatchString(key) })
+	secret = alwaysSecret().MatchString(key) || slices.ContainsFunc(s.patterns, func(pattern *regexp.Regexp) bool { return pattern.MatchString(key) })
 	setting, _ := s.config.Get(key)
-	secret = secret || secretValue.MatchString(setting.Value)
+	secret = secret || secretValue().MatchString(setting.Value)
 	for _, variable := range strings.Split(setting.Raw, "${")[1:] {
 		// A name that is itself made of variables could be any key.
 		name, _, closed := strings.Cut(variable, "}")

@@ -5,26 +5,26 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/web/rest"
 )
 
 const promKey = "hadoop.prometheus.endpoint.enabled"
 
 var (
-	wordStart    = regexp.MustCompile(`([^A-Z])([A-Z])`)
-	acronymEnd   = regexp.MustCompile(`([A-Z])([A-Z][a-z])`)
-	notInAName   = regexp.MustCompile(`[^a-z0-9]+`)
-	portsRecord  = regexp.MustCompile(`^Rpc(Detailed)?ActivityForPort\d+$`)
+	wordStart    = lazy.Regexp(`([^A-Z])([A-Z])`)
+	acronymEnd   = lazy.Regexp(`([A-Z])([A-Z][a-z])`)
+	notInAName   = lazy.Regexp(`[^a-z0-9]+`)
+	portsRecord  = lazy.Regexp(`^Rpc(Detailed)?ActivityForPort\d+$`)
 	labelEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 )
 
 func snakeCase(name string) string {
-	name = acronymEnd.ReplaceAllString(wordStart.ReplaceAllString(name, "${1}_$2"), "${1}_$2")
-	return notInAName.ReplaceAllString(strings.ToLower(name), "_")
+	name = acronymEnd().ReplaceAllString(wordStart().ReplaceAllString(name, "${1}_$2"), "${1}_$2")
+	return notInAName().ReplaceAllString(strings.ToLower(name), "_")
 }
 
 // serveProm writes the beans' numbers under the names that Hadoop's own endpoint gives them, with their tags as labels.
@@ -42,14 +42,14 @@ func (d *Daemon) serveProm(w http.ResponseWriter, r *http.Request) error {
 			continue
 		}
 		record, _, _ := strings.Cut(bean.Name, ",")
-		if port := portsRecord.FindStringSubmatch(record); port != nil {
+		if port := portsRecord().FindStringSubmatch(record); port != nil {
 			record = "rpc" + strings.ToLower(port[1])
 		}
 		all := d.describe(bean)
 		var labels []string
 		for _, name := range slices.Sorted(maps.Keys(all)) {
 			if tag, ok := strings.CutPrefix(name, "tag."); ok {
-				labels = append(labels, notInAName.ReplaceAllString(strings.ToLower(tag), "_")+`="`+labelEscaper.Replace(fmt.Sprint(all[name]))+`"`)
+				labels = append(labels, notInAName().ReplaceAllString(strings.ToLower(tag), "_")+`="`+labelEscaper.Replace(fmt.Sprint(all[name]))+`"`)
 			}
 		}
 		for name, value := range all {
