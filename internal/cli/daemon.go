@@ -7,11 +7,13 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/clew-project/clew/internal/cli/launcher"
+	"github.com/clew-project/clew/internal/cli/startup"
 	"github.com/clew-project/clew/internal/conf"
 	"github.com/clew-project/clew/internal/daemonlog"
 )
@@ -34,6 +36,7 @@ func daemonCommand[D daemon](name, usage string, start func(context.Context, *co
 			if cmd.Args().Present() {
 				return fmt.Errorf("%s takes no argument, but got %q", name, cmd.Args().First())
 			}
+			startup.End()
 			config, err := loadConfig(cmd)
 			if err != nil {
 				return err
@@ -79,6 +82,13 @@ func serve(ctx context.Context, running daemon) error {
 			return err
 		}
 		return failure
+	}
+}
+
+// setGCPercent gives way to the operator's GOGC.
+func setGCPercent(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
 	}
 }
 

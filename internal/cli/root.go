@@ -28,14 +28,25 @@ func commands() []*cli.Command {
 	)
 }
 
+// commandsFor spares the two processes of every `clew run` the setting up of all other commands.
+func commandsFor(args []string) []*cli.Command {
+	if i := subcommandIndex(rootOf(nil), args); i < len(args) {
+		for _, command := range []*cli.Command{runCommand(), masterCommand()} {
+			if command.Name == args[i] {
+				return []*cli.Command{command}
+			}
+		}
+	}
+	return commands()
+}
+
 // Main runs the command line and returns the exit code. The first SIGINT, SIGTERM or SIGHUP cancels the
 // command's context so that it can clean up; a second ends the process.
 func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, stop) // and not on return: that waits for two other threads, in a process that is about to end
 
-	root := Root()
+	root := rootOf(commandsFor(args))
 	if calledYarn(args) {
 		standInForYarn(root)
 	}
@@ -53,7 +64,9 @@ func Main(args []string) int {
 }
 
 // Root returns the tree of commands.
-func Root() *cli.Command {
+func Root() *cli.Command { return rootOf(commands()) }
+
+func rootOf(commands []*cli.Command) *cli.Command {
 	root := &cli.Command{
 		Name:    "clew",
 		Usage:   "a cluster resource manager that replaces Apache Hadoop YARN",
@@ -64,7 +77,7 @@ func Root() *cli.Command {
 		}}, shellOptions()...),
 		Description:    "clew run -- echo hello\nclew application -list\nclew explain application_1700000000000_0001\n\nEach command has its own --help.",
 		Before:         applyShellOptions,
-		Commands:       commands(),
+		Commands:       commands,
 		Suggest:        true,
 		Action:         noCommand,
 		StopOnNthArg:   new(1), // so that an unknown command is reported, and not its flags

@@ -77,6 +77,7 @@ func masterCommand() *cli.Command {
 }
 
 func run(ctx context.Context, cmd *cli.Command) error {
+	job.PrepareClient()
 	j, err := jobOf(cmd)
 	if err != nil {
 		return err

@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"log/slog"
-	"os"
-	"runtime/debug"
 
 	"github.com/urfave/cli/v3"
 
@@ -25,8 +23,6 @@ func timelineCommands() []*cli.Command {
 
 func startTimeline(ctx context.Context, config *conf.Config, log *slog.Logger) (*server.Server, error) {
 	// The server keeps almost nothing in its heap, so at the usual pace it would collect after every few puts.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400)
-	}
+	setGCPercent(400)
 	return server.Start(ctx, config, log)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/clew-project/clew/internal/cli/startup"
 	"github.com/clew-project/clew/internal/cluster"
 )
 
@@ -39,6 +40,7 @@ func up(ctx context.Context, cmd *cli.Command) error {
 	if overlay := confDir(cmd); overlay != "" && !cmd.IsSet("conf") {
 		fmt.Fprintf(cmd.Root().ErrWriter, "Using the keys and files of %s, which the environment names.\n", overlay)
 	}
+	startup.End()
 	running, err := cluster.Start(ctx, cluster.Options{
 		Data: cmd.String("data"), Overlay: confDir(cmd), Nodes: cmd.Int("nodes"), FreePorts: cmd.Bool("free-ports"), LogLevel: level,
 	})

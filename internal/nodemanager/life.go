@@ -34,7 +34,12 @@ func (c *container) live(request *launchRequest) {
 
 func (c *container) liveThrough(run func() outcome) {
 	c.record = &record{log: c.log, meter: c.node.rest.meter.follow(c)}
-	end := run()
+	c.conclude(run())
+}
+
+// conclude is apart from liveThrough, as prepare and start are from their callers, to keep its variables off the stack
+// while the process runs. The stack of each running container can then shrink to half the size.
+func (c *container) conclude(end outcome) {
 	defer c.leaveProxy(!end.left)
 	if end.left { // its resources stay held, or the cache might delete them
 		c.update(func() { c.over = true })
@@ -57,16 +62,25 @@ func (c *container) liveThrough(run func() outcome) {
 }
 
 func (c *container) run(request *launchRequest) outcome {
+	p, end := c.prepare(request)
+	if p == nil {
+		return end
+	}
+	return c.keepRunning(p)
+}
+
+// prepare does all that comes before the first launch. If there is to be none, it returns no plan, and why.
+func (c *container) prepare(request *launchRequest) (*plan, outcome) {
 	c.request.Store(request)
 	c.update(func() { _ = c.expect(request.links) }) // the first request is within the limit
 	if c.unstored != nil {
-		return c.cannotLaunch(model.ExitDisksFailed, c.unstored)
+		return nil, c.cannotLaunch(model.ExitDisksFailed, c.unstored)
 	}
 	if refusal, refused := c.account.(*account.Refusal); refused {
-		return c.cannotLaunch(model.ExitInvalid, refusal)
+		return nil, c.cannotLaunch(model.ExitInvalid, refusal)
 	}
 	if err := errors.Join(c.announceLogs(request), c.createDirectories()); err != nil {
-		return c.cannotLaunch(model.ExitDisksFailed, fmt.Errorf("cannot create the container's directories: %w", err))
+		return nil, c.cannotLaunch(model.ExitDisksFailed, fmt.Errorf("cannot create the container's directories: %w", err))
 	}
 	c.record.add(model.ContainerEvent{
 		Kind: model.EventAccepted, Node: c.node.id, User: c.user,
@@ -77,22 +91,22 @@ func (c *container) run(request *launchRequest) outcome {
 	copies, err := c.fetch(request, request.resources)
 	c.settle(err, request.links...)
 	if order := c.killOrder(); order != nil {
-		return killedUnlaunched(order)
+		return nil, killedUnlaunched(order)
 	}
 	if err != nil {
-		return c.failed(model.EventLocalizationFailed, model.ExitInvalid, err)
+		return nil, c.failed(model.EventLocalizationFailed, model.ExitInvalid, err)
 	}
 	c.record.add(model.ContainerEvent{Kind: model.EventLocalized, Resources: len(copies)})
 	if c.awaitTurn(); c.wanted.Err() == nil {
 		err = c.assign()
 	}
 	if order := c.killOrder(); order != nil {
-		return killedUnlaunched(order)
+		return nil, killedUnlaunched(order)
 	}
 	if err != nil {
-		return c.failed(model.EventLaunchFailed, exitLaunchFailed, err)
+		return nil, c.failed(model.EventLaunchFailed, exitLaunchFailed, err)
 	}
-	return c.keepRunning(newPlan(request, copies, nil))
+	return newPlan(request, copies, nil), outcome{}
 }
 
 // keepRunning launches the container again for as long as its master or its retry policy says so.
@@ -148,6 +162,14 @@ func (c *container) runOnce(p *plan, ordered bool) outcome {
 		}
 		c.removeGroup()
 	}
+	process, err := c.start(p, ordered)
+	if err != nil {
+		return c.launchFailure(err)
+	}
+	return c.watch(process, p, false)
+}
+
+func (c *container) start(p *plan, ordered bool) (runtime.Container, error) {
 	process, err := c.launch(p)
 	c.update(func() {
 		if c.changing = c.changing && !ordered; err == nil {
@@ -155,12 +177,11 @@ func (c *container) runOnce(p *plan, ordered bool) outcome {
 			c.running.Store(true)
 		}
 	})
-	if err != nil {
-		return c.launchFailure(err)
+	if err == nil {
+		c.node.launches.Succeeded()
+		c.record.add(model.ContainerEvent{Kind: model.EventStarted, PID: process.PID()})
 	}
-	c.node.launches.Succeeded()
-	c.record.add(model.ContainerEvent{Kind: model.EventStarted, PID: process.PID()})
-	return c.watch(process, p, false)
+	return process, err
 }
 
 // watch follows a process to its end, and ends whatever else of the container runs.

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/clew-project/clew/internal/client"
 	"github.com/clew-project/clew/internal/hadoop/pb"
 	"github.com/clew-project/clew/internal/hadoop/token"
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/model"
 	"github.com/clew-project/clew/internal/wire"
 )
@@ -48,6 +48,7 @@ type master struct {
 
 // RunMaster is the ApplicationMaster of a job. It runs in the container that Run or Detach submitted.
 func RunMaster(ctx context.Context, log *slog.Logger) error {
+	prepareMaster()
 	credentials, err := client.ContainerCredentials()
 	if err != nil {
 		return err
@@ -178,7 +179,7 @@ func (m *master) end(exit model.ContainerExit) {
 
 // tidy drops the excerpts of stderr that a node appends, since the user has seen it whole, and blank lines.
 func tidy(diagnostics string) string {
-	if head, excerpts, found := strings.Cut(diagnostics, "Error file: prelaunch.err."); found && quietLaunch.MatchString(excerpts) {
+	if head, excerpts, found := strings.Cut(diagnostics, "Error file: prelaunch.err."); found && quietLaunch().MatchString(excerpts) {
 		diagnostics = head
 	}
 	lines := strings.FieldsFunc(diagnostics[:min(len(diagnostics), maxDiagnostics)], func(r rune) bool { return r == '\n' })
@@ -194,4 +195,4 @@ func (m *master) summary() string {
 }
 
 // quietLaunch matches the excerpt of an empty prelaunch.err. One that is not empty is shown nowhere else.
-var quietLaunch = regexp.MustCompile(`^\s*Last \d+ bytes of prelaunch.err :\s*(Last \d+ bytes of |\[|$)`)
+var quietLaunch = lazy.Regexp(`^\s*Last \d+ bytes of prelaunch.err :\s*(Last \d+ bytes of |\[|$)`)
