@@ -104,7 +104,7 @@ func (s *Scheduler) line(b *bid) {
 		d = demand{only(b.class.bit), only(b.class.bit)}
 	}
 	key := b.ask.key
-	b.share.lines[b.lane].put(&b.entry, rank{tier: int64(key.kind)<<33 + int64(key.priority), age: b.ask.turn, serial: key.id}, d)
+	b.share.lineIn(b.lane).put(&b.entry, rank{tier: int64(key.kind)<<33 + int64(key.priority), age: b.ask.turn, serial: key.id}, d)
 	s.touch(b.share)
 }
 

@@ -34,7 +34,7 @@ func (s *Scheduler) refresh() {
 
 func (s *Scheduler) relimit(q *queueShare) {
 	s.setMaximum(q)
-	q.lines[ownLane].closed = classSet{}
+	q.own.closed = classSet{}
 	if q.queue.leaf {
 		s.resetUsers(q)
 		s.reviewMasters(q)

@@ -98,8 +98,8 @@ func (x *audit) count(a *appShare, u Usage) {
 func (x *audit) share(sh *share, name string) {
 	want := or(Usage{}, x.usage[sh])
 	x.expect(sh.Usage == want, "%s has %v, and counts %v", name, want, sh.Usage)
-	for i := range sh.lines {
-		l := &sh.lines[i]
+	for i := range sh.lanes() {
+		l := sh.lineIn(i)
 		x.treap(l.members, name)
 		x.expect(name == rootName || l.entry.queued == !l.offer().all.empty() && (!l.entry.queued || l.entry.own == l.offer()),
 			"%s is out of step with the line above it", name)

@@ -51,7 +51,7 @@ func (s *Scheduler) worthHolding(b *bid, n *node) bool {
 // for that one instead. It reports whether the lines have changed, so that the first bid must be sought again.
 func (s *Scheduler) holdAhead(b *bid, n *node) bool {
 	p := b.share.pool
-	line := &p.root.lines[ownLane]
+	line := &p.root.own
 	want := demand{all: p.blocked.not(), unheld: p.blocked.and(line.offer().unheld)}
 	for !want.unheld.empty() && s.mayHold(p) {
 		ahead := line.first(want)

@@ -44,7 +44,7 @@ func (s *Scheduler) passLimits(b *bid) bool {
 		s.parkRestless(b)
 	default:
 		q := limit.queue
-		q.lines[ownLane].closed.add(b.class.bit)
+		q.own.closed.add(b.class.bit)
 		if q.stalled = q.stalled || limit.behind; q.parent != nil {
 			s.standInParent(q)
 			s.rerankQueues(q.parent)
@@ -56,7 +56,7 @@ func (s *Scheduler) passLimits(b *bid) bool {
 // behindLarger reports whether a bid must leave the room below a queue's maximum to a larger one that is ahead of it
 // and does not fit yet. Otherwise small containers would take each bit of room as it came free.
 func (s *Scheduler) behindLarger(q *queueShare, b *bid) bool {
-	line := &q.lines[ownLane]
+	line := &q.own
 	if !q.bounded || b.parked || b.hold != nil || b.class.bit == sharedClass || s.queueAdmits(q, &s.largest) {
 		return false
 	}

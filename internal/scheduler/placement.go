@@ -53,7 +53,7 @@ func (s *Scheduler) searchFrom(b *bid) int {
 	case b.share.cursor < 0:
 		return b.share.pool.cursor
 	}
-	return b.share.cursor
+	return int(b.share.cursor)
 }
 
 // prefer applies a queue's policy, given the first node that would do.

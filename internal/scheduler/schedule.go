@@ -102,7 +102,7 @@ func (s *Scheduler) serve(p *pool, l lane) {
 			s.absorbRoom()
 		}
 		s.settle()
-		b := p.root.lines[l].first(demand{all: p.blocked.not()})
+		b := p.root.lineIn(l).first(demand{all: p.blocked.not()})
 		if b == nil {
 			return
 		}
@@ -202,7 +202,7 @@ func (s *Scheduler) grant(b *bid, at spot) {
 // advance counts a container against its ask's hosts and racks, and has the next search start after its node.
 func (s *Scheduler) advance(b *bid, at spot) {
 	k := b.ask
-	b.share.cursor = at.node.slot + 1
+	b.share.cursor = int32(at.node.slot + 1)
 	switch before := len(k.hosts.places); at.level {
 	case NodeLocal:
 		if k.countPlaces(at.node, at.level, -1); len(k.hosts.places) == before {

@@ -17,7 +17,23 @@ const (
 // share is the stake of an application, a user or a queue in one partition.
 type share struct {
 	Usage
-	lines [2]line // by lane
+	borrowed *line // nil in the default partition
+	own      line
+}
+
+func (sh *share) lineIn(l lane) *line {
+	if l == ownLane {
+		return &sh.own
+	}
+	return sh.borrowed
+}
+
+// lanes is how many lanes a share can have demand in. Nobody borrows the default partition.
+func (sh *share) lanes() lane {
+	if sh.borrowed == nil {
+		return 1
+	}
+	return 2
 }
 
 // change says what has happened to an application's share since the lines were last settled.
@@ -33,7 +49,7 @@ type appShare struct {
 	app    *app
 	user   *userShare
 	pool   *pool
-	cursor int // the slot after its last grant, so that its containers go round the nodes; -1 before the first
+	cursor int32 // the slot after its last grant, so that its containers go round the nodes; -1 before the first
 	stale  change
 	share
 
@@ -41,15 +57,17 @@ type appShare struct {
 }
 
 type userShare struct {
-	member   *member
-	leaf     *queueShare
-	capped   bool  // out of line for being over the leaf's userCap, which only its own releases can mend
-	asking   int   // its asks that have bids; a user with any is active
-	waiting  int   // its masters that wait for the AM share
-	dominant int64 // its dominant share of the partition, in units of 1/dominantScale
-	weight   float64
-	past     pastShare
+	// What a release touches comes first, to share cache lines.
+	leaf   *queueShare
+	capped bool // out of line for being over the leaf's userCap, which only its own releases can mend
+	asking int  // its asks that have bids; a user with any is active
 	share
+
+	member     *member
+	waiting    int   // its masters that wait for the AM share
+	dominant   int64 // its dominant share of the partition, in units of 1/dominantScale
+	weight     float64
+	past       pastShare
 	amUsed     model.Resources
 	smallestAM model.Resources // no larger than any of its waiting masters
 }
@@ -103,16 +121,19 @@ type member struct {
 	shares []*userShare // by partition; nil where it has had nothing
 }
 
-func (s *Scheduler) initShare(sh *share) {
-	for i := range sh.lines {
-		sh.lines[i].entry = entry{line: &sh.lines[i], heap: scramble(s.nextSerial())}
+func (s *Scheduler) initShare(sh *share, p *pool, ofUsers bool) {
+	if p.index > 0 {
+		sh.borrowed = &line{}
+	}
+	for i := range sh.lanes() {
+		l := sh.lineIn(i)
+		l.ofUsers, l.entry = ofUsers, entry{line: l, heap: scramble(s.nextSerial())}
 	}
 }
 
 func (s *Scheduler) addShare(q *queue, p *pool) {
 	qs := &queueShare{queue: q, pool: p}
-	s.initShare(&qs.share)
-	qs.lines[ownLane].ofUsers, qs.lines[borrowLane].ofUsers = q.leaf, q.leaf
+	s.initShare(&qs.share, p, q.leaf)
 	if q.parent != nil {
 		qs.parent = q.parent.shares[p.index]
 	}
@@ -132,7 +153,7 @@ func (s *Scheduler) userShareOf(a *app, p *pool) *userShare {
 	if *at == nil {
 		leaf := a.queue.shares[p.index]
 		*at = &userShare{member: a.member, leaf: leaf, weight: s.userWeight(a.queue, a.user.Name)}
-		s.initShare(&(*at).share)
+		s.initShare(&(*at).share, p, false)
 		leaf.users = append(leaf.users, *at)
 		(*at).past.ranked = s.ledger.ranked(*at)
 	}
@@ -143,7 +164,7 @@ func (s *Scheduler) shareOf(a *app, p *pool) *appShare {
 	at := slot(&a.shares, p)
 	if *at == nil {
 		*at = &appShare{app: a, user: s.userShareOf(a, p), pool: p, cursor: -1}
-		s.initShare(&(*at).share)
+		s.initShare(&(*at).share, p, false)
 	}
 	return *at
 }
@@ -217,8 +238,8 @@ func (s *Scheduler) settle() {
 	for i, a := range s.stale {
 		u, what := a.user, a.stale
 		a.stale, s.stale[i] = 0, nil
-		if what&otherChange != 0 || !u.leaf.fifo && a.needsRank(a.pool) {
-			a.stand(&u.share, s.appRank(a), a.pool)
+		if what&otherChange != 0 || !u.leaf.fifo && a.needsRank() {
+			a.stand(&u.share, s.appRank(a))
 			u.standInLeaf()
 		}
 		if s.ledger.on {
@@ -228,7 +249,7 @@ func (s *Scheduler) settle() {
 			s.reopenIfUnderCap(u)
 		}
 		// A release can only lower the limits of the other users.
-		if what != useFell || !u.lines[ownLane].closed.empty() && !u.capped {
+		if what != useFell || !u.own.closed.empty() && !u.capped {
 			s.reopenUsers(u.leaf)
 		}
 		s.rerankQueues(u.leaf)
@@ -236,33 +257,30 @@ func (s *Scheduler) settle() {
 	s.stale = s.stale[:0]
 }
 
-// lanes is how many lanes a partition can have demand in. Nobody borrows the default one.
-func (p *pool) lanes() int { return 1 + min(1, p.index) }
-
 // needsRank reports whether a share has demand, or is still in the line above.
-func (sh *share) needsRank(p *pool) bool {
-	for i := range p.lanes() {
-		if l := &sh.lines[i]; l.members != nil || l.entry.queued {
+func (sh *share) needsRank() bool {
+	for i := range sh.lanes() {
+		if l := sh.lineIn(i); l.members != nil || l.entry.queued {
 			return true
 		}
 	}
 	return false
 }
 
-func (sh *share) stand(above *share, r rank, p *pool) {
-	for i := range p.lanes() {
-		if l := &sh.lines[i]; l.members != nil || l.entry.queued {
-			above.lines[i].put(&l.entry, r, l.offer())
+func (sh *share) stand(above *share, r rank) {
+	for i := range sh.lanes() {
+		if l := sh.lineIn(i); l.members != nil || l.entry.queued {
+			above.lineIn(i).put(&l.entry, r, l.offer())
 		}
 	}
 }
 
 func (u *userShare) standInLeaf() {
-	for i := range u.leaf.pool.lanes() {
-		if l := &u.lines[i]; l.members != nil {
-			u.leaf.lines[i].put(&l.entry, l.members.leftmost().rank, l.offer())
+	for i := range u.lanes() {
+		if l := u.lineIn(i); l.members != nil {
+			u.leaf.lineIn(i).put(&l.entry, l.members.leftmost().rank, l.offer())
 		} else if l.entry.queued {
-			u.leaf.lines[i].put(&l.entry, rank{}, demand{})
+			u.leaf.lineIn(i).put(&l.entry, rank{}, demand{})
 		}
 	}
 }
@@ -270,7 +288,7 @@ func (u *userShare) standInLeaf() {
 // rerankQueues puts a queue, and each above it, in its place.
 func (s *Scheduler) rerankQueues(q *queueShare) {
 	for ; q != nil; q = q.parent {
-		if closed := &q.lines[ownLane].closed; (q.eased || q.stalled) && !closed.empty() {
+		if closed := &q.own.closed; (q.eased || q.stalled) && !closed.empty() {
 			for bit := range closed.bits() {
 				if s.queueAdmits(q, &q.pool.classes[bit].size) {
 					closed.remove(bit)
@@ -283,7 +301,7 @@ func (s *Scheduler) rerankQueues(q *queueShare) {
 }
 
 func (s *Scheduler) standInParent(q *queueShare) {
-	if q.parent != nil && q.needsRank(q.pool) {
-		q.stand(&q.parent.share, s.queueRank(q), q.pool)
+	if q.parent != nil && q.needsRank() {
+		q.stand(&q.parent.share, s.queueRank(q))
 	}
 }

@@ -97,7 +97,7 @@ func (s *Scheduler) pretend(u *userShare, more *model.Resources, sign int64) {
 
 // closeUser takes all of a user's demand out of the leaf's line.
 func (s *Scheduler) closeUser(u *userShare) {
-	if l := &u.lines[ownLane]; l.closed.empty() {
+	if l := &u.own; l.closed.empty() {
 		l.closed = classSet{}.not()
 		if u.capped = s.overCap(u); !u.capped {
 			u.leaf.limited = append(u.leaf.limited, u)
@@ -114,7 +114,7 @@ func (s *Scheduler) overCap(u *userShare) bool {
 
 func (s *Scheduler) reopenIfUnderCap(u *userShare) {
 	if !s.overCap(u) {
-		u.capped, u.lines[ownLane].closed = false, classSet{}
+		u.capped, u.own.closed = false, classSet{}
 		u.standInLeaf()
 	}
 }
@@ -129,7 +129,7 @@ func (s *Scheduler) reopenUsers(leaf *queueShare) {
 		if u.asking > 0 && s.compare(&u.Used, &limit, &leaf.pool.total) > 0 {
 			return false
 		}
-		u.lines[ownLane].closed = classSet{}
+		u.own.closed = classSet{}
 		u.standInLeaf()
 		return true
 	})
@@ -155,7 +155,7 @@ func (s *Scheduler) resetUsers(leaf *queueShare) {
 	leaf.userFloor = s.scaleDown(base.Min(leaf.guaranteed), q.minUserPercent/100).Min(most)
 	leaf.activeWeight, leaf.limited = 0, nil
 	for _, u := range leaf.users {
-		u.capped, u.lines[ownLane].closed = false, classSet{}
+		u.capped, u.own.closed = false, classSet{}
 		u.standInLeaf()
 		u.weight = s.userWeight(leaf.queue, u.member.name)
 		s.weighUser(u)
