@@ -16,8 +16,8 @@ const pageSize = 512
 // need not trace the links between millions of containers. It keeps the size of its peak.
 type registry struct {
 	pages   []*[pageSize]container
-	last    handle   // the highest that has been used
-	vacant  handle   // the first of a list through the links of inApp
+	last    handle // the highest that has been used
+	vacant  []handle
 	removed []handle // still readable: plans of preemption may refer to them
 	byID    idIndex
 }
@@ -45,8 +45,9 @@ func (r *registry) add(spec *container) *container {
 }
 
 func (r *registry) takePlace() handle {
-	if h := r.vacant; h != 0 {
-		r.vacant = r.at(h).links[inApp].older
+	if top := len(r.vacant) - 1; top >= 0 {
+		h := r.vacant[top]
+		r.vacant = r.vacant[:top]
 		return h
 	}
 	if r.last++; int(r.last/pageSize) == len(r.pages) {
@@ -57,24 +58,24 @@ func (r *registry) takePlace() handle {
 
 // remove leaves the container itself as it is, until recycle.
 func (r *registry) remove(c *container) {
-	onItsNode := &c.node.containers
-	h := onItsNode.newest
-	if newer := c.links[onNode].newer; newer != 0 {
-		h = r.at(newer).links[onNode].older
+	hash := hashOf(c.id())
+	for h := range r.byID.candidates(hash) {
+		if r.at(h) == c {
+			r.byID.remove(hash, h)
+			r.unlink(&c.share.app.containers, c, inApp)
+			r.unlink(&c.node.containers, c, onNode)
+			r.removed = append(r.removed, h)
+			return
+		}
 	}
-	r.byID.remove(hashOf(c.id()), h)
-	r.unlink(&c.share.app.containers, c, inApp)
-	r.unlink(onItsNode, c, onNode)
-	r.removed = append(r.removed, h)
 }
 
 // recycle frees the places of the removed containers. Nothing may refer to them any more.
 func (r *registry) recycle() {
 	for _, h := range r.removed {
-		*r.at(h) = container{links: [2]links{inApp: {older: r.vacant}}}
-		r.vacant = h
+		*r.at(h) = container{}
 	}
-	r.removed = r.removed[:0]
+	r.vacant, r.removed = append(r.vacant, r.removed...), r.removed[:0]
 }
 
 // family is a list that a container is in. The lists run through the containers, so leaving one reads no other memory.
