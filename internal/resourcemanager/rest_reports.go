@@ -176,7 +176,10 @@ func (rm *ResourceManager) getContainer(r *http.Request) (rest.Reply, error) {
 	}
 	by := rm.webUser(r)
 	grant, err := query(r.Context(), rm.owner, func(m *lifecycle.Manager) (lifecycle.Grant, error) { return m.Container(id, by) })
-	return rest.Quoted("container", rm.describeContainer(grant)), err
+	if err != nil {
+		return rest.Reply{}, err
+	}
+	return rest.Quoted("container", rm.describeContainer(grant)), nil
 }
 
 func (rm *ResourceManager) describeContainer(c lifecycle.Grant) cluster.Container {

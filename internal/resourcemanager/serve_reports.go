@@ -183,7 +183,10 @@ func (rm *ResourceManager) attempts(ctx context.Context, caller ipc.Caller, requ
 func (rm *ResourceManager) container(ctx context.Context, caller ipc.Caller, request *pb.GetContainerReportRequest) (*pb.GetContainerReportResponse, error) {
 	id, by := wire.ContainerID(request.GetContainerId()), rm.user(caller)
 	grant, err := query(ctx, rm.owner, func(m *lifecycle.Manager) (lifecycle.Grant, error) { return m.Container(id, by) })
-	return &pb.GetContainerReportResponse{ContainerReport: rm.containerReport(grant)}, err
+	if err != nil {
+		return nil, err
+	}
+	return &pb.GetContainerReportResponse{ContainerReport: rm.containerReport(grant)}, nil
 }
 
 func (rm *ResourceManager) containers(ctx context.Context, caller ipc.Caller, request *pb.GetContainersRequest) (*pb.GetContainersResponse, error) {

@@ -8,9 +8,7 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -27,6 +25,8 @@ func (m mirrored) AppendTo(b []byte) ([]byte, error) {
 	switch m {
 	case "panic":
 		panic("in a reply")
+	case "vast":
+		m = mirrored(strings.Repeat("x", 32<<20))
 	case "fail":
 		return nil, errors.New("no encoding")
 	}
@@ -90,25 +90,41 @@ func TestARepeatedCallIsStillCheckedForItsVersion(t *testing.T) {
 	}
 }
 
-func TestSlowClientsDelayOthersOnlyOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		lender := &NewServer(ServerConfig{}).stacks
-		defer lender.close()
-		var slow sync.WaitGroup
-		release := make(chan struct{})
-		for range usualStacks {
-			slow.Go(func() { lender.run(func() { <-release }) })
-		}
-		synctest.Wait()
-		var waits []time.Duration
-		for range 3 {
-			start := time.Now()
-			lender.run(func() { waits = append(waits, time.Since(start)) })
-		}
-		if want := []time.Duration{stackPatience, 0, 0}; !slices.Equal(waits, want) {
-			t.Errorf("calls waited %v; want %v", waits, want)
-		}
-		close(release)
-		slow.Wait()
-	})
+// Were one of these to keep its place, it would do so until a timeout that this server puts off for an hour.
+func TestSlowClientsHoldUpNobody(t *testing.T) {
+	prompt := func(size int) []byte {
+		return must(header(1).addMethod(testProtocol, "mirror").addMessage(wrapperspb.String(strings.Repeat("x", size)))).sealed()
+	}
+	for name, c := range map[string]struct{ first, stall []byte }{
+		"no login":     {nil, []byte("hrpc")},
+		"half a frame": {slices.Concat(simpleLogin(), prompt(1)), prompt(100)[:50]},
+		"a long call":  {slices.Concat(simpleLogin(), request("x")), request("wait")},
+		"not reading":  {slices.Concat(simpleLogin(), prompt(1)), must(header(2).addMethod(testProtocol, "mirror").addMessage(wrapperspb.String("vast"))).sealed()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := serve(t, ServerConfig{LoginTimeout: time.Hour, TransferTimeout: time.Hour})
+			bystander := f.client(t, ClientConfig{})
+			mustEcho(t, bystander, "before")
+			for range cap(f.server.places) - 1 {
+				f.server.places <- struct{}{}
+			}
+			conn := must(net.Dial("tcp", f.address))
+			defer conn.Close()
+			in := bufio.NewReader(conn)
+			if must(conn.Write(c.first)); c.first != nil {
+				must(readFrame(in, DefaultMaxFrame))
+			}
+			must(conn.Write(c.stall))
+			ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+			defer cancel()
+			for range 200 {
+				if _, err := call(ctx, bystander, "meanwhile"); err != nil {
+					t.Fatal(err)
+				}
+			}
+			for range cap(f.server.places) - 1 {
+				<-f.server.places
+			}
+		})
+	}
 }

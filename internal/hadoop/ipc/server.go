@@ -101,6 +101,7 @@ type Server struct {
 	users       *shares
 	stacks      stacks
 	workers     workers
+	places      chan struct{} // see serverConn.takePlace
 	largeFrames chan struct{}
 }
 
@@ -116,7 +117,7 @@ func NewServer(config ServerConfig) *Server {
 	config.Log = cmp.Or(config.Log, slog.Default())
 	return &Server{
 		config: config, services: map[string]service{}, users: newShares(), workers: make(workers),
-		stacks: stacks{lent: make(chan struct{}, usualStacks)}, largeFrames: make(chan struct{}, largeFramesAtOnce),
+		places: make(chan struct{}, usualStacks), largeFrames: make(chan struct{}, largeFramesAtOnce),
 	}
 }
 

@@ -34,6 +34,7 @@ func (c *serverConn) start(ctx context.Context, call serverCall, h *handler) {
 		c.reply(ctx, &call, h, false, nil)
 		return
 	}
+	c.leavePlace()
 	c.startApart(ctx, call.detached(), h, longPoll)
 }
 
@@ -88,7 +89,9 @@ func (c *serverConn) reply(ctx context.Context, call *serverCall, h *handler, lo
 		buffer = frames.Get().(*frame)
 		return (*buffer)[:lengthSize]
 	})
-	t.respond(len(response))
+	if t.respond(len(response)); h.prompt && !longPoll {
+		c.leavePlace()
+	}
 	if c.send(response); buffer != nil {
 		frames.Put(buffer)
 	}

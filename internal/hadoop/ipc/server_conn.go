@@ -25,7 +25,8 @@ type serverConn struct {
 	handlers     sync.WaitGroup
 	calls        atomic.Int64
 	answered     atomic.Bool // a call ended since the idle time was last checked
-	idleDeadline bool        // the socket's read deadline is that of an idle connection
+	hasPlace     bool
+	idleDeadline bool // the socket's read deadline is that of an idle connection
 
 	writing sync.Mutex
 	writeBy time.Time // the socket's write deadline
@@ -48,6 +49,7 @@ func (s *Server) serveConn(serving context.Context, socket net.Conn) {
 	defer c.handlers.Wait()
 	defer cancel()
 	defer socket.Close()
+	defer c.leavePlace()
 	defer context.AfterFunc(serving, func() { _ = socket.Close() })()
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -59,7 +61,9 @@ func (s *Server) serveConn(serving context.Context, socket net.Conn) {
 	s.stacks.run(func() { err = c.login() })
 	for next := func() { err = c.serveReady(ctx) }; err == nil; {
 		if err = c.awaitFrame(); err == nil {
+			c.takePlace()
 			s.stacks.run(next)
+			c.leavePlace()
 		}
 	}
 	if tooLarge, ok := errors.AsType[*frameSizeError](err); ok {
@@ -95,6 +99,7 @@ func (c *serverConn) serveNext(ctx context.Context) error {
 	}
 	h := c.latest
 	if !h.serves(&method) {
+		c.leavePlace() // a user's groups may have to be looked up
 		if err := c.authorize(method.protocol); err != nil {
 			return &fatalError{request, detailUnauthorized, err}
 		}

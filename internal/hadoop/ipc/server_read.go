@@ -23,6 +23,21 @@ const lentBuffer = 16 << 10
 
 var lentReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, lentBuffer) }}
 
+// takePlace has a backlog wait before it borrows a stack and a buffer, so that it takes no memory.
+// A connection leaves its place before anything that its client could make slow.
+func (c *serverConn) takePlace() {
+	if c.hasPlace = c.in == nil; c.hasPlace {
+		c.server.places <- struct{}{}
+	}
+}
+
+func (c *serverConn) leavePlace() {
+	if c.hasPlace {
+		c.hasPlace = false
+		<-c.server.places
+	}
+}
+
 // serveReady is serveNext with a borrowed buffer, if the connection has none.
 func (c *serverConn) serveReady(ctx context.Context) (err error) {
 	if c.in == nil {
@@ -49,6 +64,7 @@ const largeFrame, largeFramesAtOnce = 1 << 20, 4
 func (c *serverConn) readCall(ctx context.Context) (requestHeader, []byte, error) {
 	limits := &c.server.config
 	if head, _ := c.in.Peek(min(c.in.Buffered(), lengthSize)); len(head) < lengthSize || int(binary.BigEndian.Uint32(head)) > c.in.Buffered()-lengthSize {
+		c.leavePlace()
 		c.idleDeadline = false
 		_ = c.socket.SetReadDeadline(time.Now().Add(limits.TransferTimeout))
 	}

@@ -3,22 +3,15 @@ package ipc
 import (
 	"iter"
 	"sync"
-	"time"
 )
 
-const (
-	// usualStacks is more than the calls that usually run at once.
-	usualStacks = 64
-	// stackPatience is how long a call waits for one of those before it gets another: they may all be waiting for slow clients.
-	stackPatience = 250 * time.Millisecond
-)
+// usualStacks is more than the calls that usually run at once.
+const usualStacks = 64
 
 // stacks lends a connection, while it reads and answers a call, a goroutine's stack. Were each of 10,000 connections
 // to grow its own, they would take 300 MB, and no call would find its stack in the processor's cache.
 // The switch is direct, not through Go's scheduler.
 type stacks struct {
-	lent chan struct{} // a backlog waits here, where it takes no memory
-
 	mu     sync.Mutex
 	idle   []*stack // the one used last is at the end
 	closed bool
@@ -42,8 +35,6 @@ func newStack() *stack {
 
 // run returns once the job has.
 func (p *stacks) run(job func()) {
-	p.awaitPlace()
-	defer p.freePlace()
 	var s *stack
 	p.mu.Lock()
 	if last := len(p.idle) - 1; last >= 0 {
@@ -63,26 +54,6 @@ func (p *stacks) run(job func()) {
 		s.stop()
 	} else {
 		p.idle = append(p.idle, s)
-	}
-}
-
-func (p *stacks) awaitPlace() {
-	select {
-	case p.lent <- struct{}{}: // as a rule, and then it needs no timer
-		return
-	default:
-	}
-	select {
-	case p.lent <- struct{}{}:
-	case <-time.After(stackPatience):
-	}
-}
-
-// freePlace frees one even for a call that got none. So a place that a slow client holds is written off, and delays others only once.
-func (p *stacks) freePlace() {
-	select {
-	case <-p.lent:
-	default:
 	}
 }
 

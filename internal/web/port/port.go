@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"sync"
 	"time"
 )
@@ -36,6 +37,21 @@ type Server struct {
 	Grace time.Duration
 }
 
+// logPanics is there because the server's own line about one would be among those that are seldom shown.
+func logPanics(handler http.Handler, log *slog.Logger) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				if err, _ := cause.(error); !errors.Is(err, http.ErrAbortHandler) {
+					log.Error("a web handler panicked", "path", r.URL.Path, "panic", cause, "stack", string(debug.Stack()))
+				}
+				panic(http.ErrAbortHandler)
+			}
+		}()
+		handler.ServeHTTP(w, r)
+	})
+}
+
 // Serve answers until the context ends.
 func (s Server) Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	requests, end := context.WithCancel(context.WithoutCancel(ctx))
@@ -44,7 +60,7 @@ func (s Server) Serve(ctx context.Context, listener net.Listener, handler http.H
 		handler = whileRead(handler, s.Stall)
 	}
 	server := &http.Server{
-		Handler: handler, MaxHeaderBytes: s.HeaderBytes, ReadHeaderTimeout: s.Header, ReadTimeout: s.Request, WriteTimeout: s.Reply, IdleTimeout: s.Idle,
+		Handler: logPanics(handler, s.Log), MaxHeaderBytes: s.HeaderBytes, ReadHeaderTimeout: s.Header, ReadTimeout: s.Request, WriteTimeout: s.Reply, IdleTimeout: s.Idle,
 		ConnState: newCensus(s.Connections).note, BaseContext: func(net.Listener) context.Context { return requests },
 		ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelDebug), // any stranger can cause a line
 	}

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -111,5 +112,20 @@ func TestOneHostCannotPushOutAnother(t *testing.T) {
 	}
 	if other.closed || open != 3 || len(c.places) != 1 || len(c.byHost) != 1 {
 		t.Errorf("the other is closed: %v; the crowd kept %d; %d are left", other.closed, open, len(c.places))
+	}
+}
+
+func TestAPanicIsLoggedAsAnError(t *testing.T) {
+	for cause, lines := range map[error]int{errors.New("a fault"): 1, http.ErrAbortHandler: 0} {
+		var logged strings.Builder
+		handler := logPanics(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(cause) }), slog.New(slog.NewTextHandler(&logged, nil)))
+		func() {
+			defer func() {
+				if err, _ := recover().(error); !errors.Is(err, http.ErrAbortHandler) || strings.Count(logged.String(), "level=ERROR") != lines {
+					t.Errorf("%v ended with %v, and logged %q", cause, err, logged.String())
+				}
+			}()
+			handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+		}()
 	}
 }
