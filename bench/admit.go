@@ -54,7 +54,7 @@ func (m manager) submissionRate(ctx context.Context, onZooKeeper, quick bool) (r
 func submissions(ctx context.Context, quick bool) ([]measure, error) {
 	table := newTable("durable submissions\tstore\tper second")
 	var clew, stock float64
-	for _, m := range append([]manager{clewManager}, stockManagers(quick, batched)...) {
+	for _, m := range append([]manager{clewManager}, stockManagers(quick, batched, fixedHeap, untuned)...) {
 		rates, err := m.submissionRate(ctx, true, quick)
 		if err != nil {
 			return nil, err

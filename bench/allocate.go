@@ -132,7 +132,7 @@ func (m manager) allocate(ctx context.Context, w workload, quick bool, pace func
 // allocations compares each figure with the best that any stock ResourceManager reached for it.
 func allocations(ctx context.Context, quick bool) ([]measure, error) {
 	var stock []allocation
-	for _, m := range stockManagers(quick, batched, asynchronous, untuned) {
+	for _, m := range stockManagers(quick, batched, fixedHeap, asynchronous, untuned) {
 		a, err := m.allocate(ctx, evenWorkload(), quick, func(peak float64) float64 { return peak / 2 })
 		if stock = append(stock, a); err != nil {
 			return nil, err

@@ -27,6 +27,7 @@ const (
 	untuned      tuning = ""
 	batched      tuning = "batched"
 	asynchronous tuning = "asynchronous"
+	fixedHeap    tuning = "batched, fixed heap"
 	smallHeap    tuning = "small heap"
 	quickStart   tuning = "quick start"
 )
@@ -82,6 +83,8 @@ func (m manager) options(s setting) harness.ManagerOptions {
 	case batched:
 	case asynchronous:
 		s.queues[capacity+"schedule-asynchronously.scheduling-interval-ms"] = "1"
+	case fixedHeap:
+		options.JVM = append(options.JVM, "-Xms4g", "-Xmn2g", "-XX:+AlwaysPreTouch")
 	case smallHeap:
 		options.JVM = append(options.JVM, "-Xmx768m")
 	case quickStart:
