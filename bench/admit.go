@@ -3,77 +3,108 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/clew-project/clew/bench/load"
 )
 
 const (
-	submitters = 256
-	// A run ends after this many submissions, or this time if that is sooner. It has equal parts, of which the first two warm up.
-	mostSubmissions = 70_000
-	submissionParts = 7
+	submitters, mostWarmUps = 256, 100_000
+	// So many submissions are measured, in equal parts, or as many as there are in the time if that is fewer.
+	mostSubmissions = 50_000
+	submissionParts = 5
+	submissionPart  = 4 * time.Second
 )
 
-// submissionRate counts jobs from getNewApplication to their first report as ACCEPTED. They stay so, as there are no nodes.
-func (m manager) submissionRate(ctx context.Context, onZooKeeper, quick bool) (rates samples, err error) {
-	longest := usualStock.warmUp(quick) // ZooKeeper is a JVM too
-	err = m.try(ctx, "submissions", setting{queues: oneQueue(), zooKeeper: onZooKeeper}, func(t trial) error {
-		var accepted atomic.Int64
-		var clients errgroup.Group
-		var over atomic.Bool
-		for i := range submitters {
-			clients.Go(func() (err error) {
-				defer over.Store(true)
-				for client := t.Client(fmt.Sprint("user", i%32)); err == nil && !over.Load(); accepted.Add(1) {
-					err = client.SubmitJob("default")
-				}
-				return err
-			})
-		}
-		start := time.Now()
-		reach := func(parts int64) (int64, time.Time) {
-			for !over.Load() && accepted.Load() < mostSubmissions*parts/submissionParts && time.Since(start) < longest*time.Duration(parts)/submissionParts {
-				pause(ctx, 10*time.Millisecond)
+// admission is how one ResourceManager took submissions.
+type admission struct {
+	rates samples
+	// The CPU microseconds for each.
+	own, store, generator float64
+}
+
+// awaitSteps waits for so many more steps, or for the time if that is sooner, and returns how many there were.
+type awaitSteps func(count int64, longest time.Duration) int64
+
+// keepSubmitting has all clients repeat a step until watch returns.
+func (t trial) keepSubmitting(step func(load.Client) error, watch func(awaitSteps)) error {
+	var done atomic.Int64
+	var over atomic.Bool
+	var clients errgroup.Group
+	for i := range submitters {
+		clients.Go(func() (err error) {
+			client := t.Client(fmt.Sprint("user", i%32))
+			defer client.Close()
+			defer over.Store(true)
+			for ; err == nil && !over.Load(); done.Add(1) {
+				err = step(client)
 			}
-			return accepted.Load(), time.Now()
+			return err
+		})
+	}
+	watch(func(count int64, longest time.Duration) int64 {
+		before := done.Load()
+		for from := time.Now(); !over.Load() && done.Load()-before < count && time.Since(from) < longest; {
+			time.Sleep(10 * time.Millisecond)
 		}
-		before, from := reach(2)
-		for part := int64(3); part <= submissionParts; part++ {
-			count, until := reach(part)
-			rates, before, from = append(rates, float64(count-before)/until.Sub(from).Seconds()), count, until
-		}
-		over.Store(true)
-		return clients.Wait()
+		return done.Load() - before
 	})
-	return rates, err
+	over.Store(true)
+	return clients.Wait()
+}
+
+// admit counts jobs from getNewApplication to their first report as ACCEPTED. They stay so, as there are no nodes.
+// Stock YARN slows down as they pile up, so those that warm it up are killed.
+func (m manager) admit(ctx context.Context, onZooKeeper, quick bool) (a admission, err error) {
+	err = m.try(ctx, "submissions", setting{queues: oneQueue(), zooKeeper: onZooKeeper}, func(t trial) error {
+		submitAndKill := func(c load.Client) error { return c.SubmitAndKill("default") }
+		// ZooKeeper is a JVM too, so clew has the same time.
+		if err := t.keepSubmitting(submitAndKill, func(await awaitSteps) { await(mostWarmUps, usualStock.warmUp(quick)) }); err != nil {
+			return err
+		}
+		return t.keepSubmitting(func(c load.Client) error { return c.SubmitJob("default") }, func(await awaitSteps) {
+			own, store, generator := usageOf(t.rm.PID), usageOf(t.rm.StorePID), usageOf(os.Getpid())
+			var total float64
+			for range submissionParts {
+				from := time.Now()
+				count := float64(await(mostSubmissions/submissionParts, submissionPart))
+				a.rates, total = append(a.rates, count/time.Since(from).Seconds()), total+count
+			}
+			each := func(pid int, since usage) float64 { return 1e6 * (usageOf(pid).cpu - since.cpu) / total }
+			a.own, a.store, a.generator = each(t.rm.PID, own), each(t.rm.StorePID, store), each(os.Getpid(), generator)
+		})
+	})
+	return a, err
 }
 
 func submissions(ctx context.Context, quick bool) ([]measure, error) {
-	table := newTable("durable submissions\tstore\tper second")
-	var clew, stock float64
-	for _, m := range append([]manager{clewManager}, stockManagers(quick, batched, fixedHeap, untuned)...) {
-		rates, err := m.submissionRate(ctx, true, quick)
+	table := newTable("durable submissions\tstore\tper second\tCPU µs each: RM\tZooKeeper\tgenerator")
+	take := func(m manager, store string) (float64, error) {
+		a, err := m.admit(ctx, store == "ZooKeeper", quick)
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
-		fmt.Fprintf(table, "%s\tZooKeeper\t%s\n", m, rates.spread())
-		if m == clewManager {
-			clew = rates.median()
-		} else {
-			stock = max(stock, rates.median())
+		fmt.Fprintf(table, "%s\t%s\t%s\t%.0f\t%.0f\t%.0f\n", m, store, a.rates.spread(), a.own, a.store, a.generator)
+		return a.rates.median(), nil
+	}
+	var rates []float64
+	for _, m := range append([]manager{clewManager}, stockManagers(quick, batched, fixedHeap, untuned)...) {
+		rate, err := take(m, "ZooKeeper")
+		if rates = append(rates, rate); err != nil {
+			return nil, err
 		}
 	}
 	if !quick {
-		rates, err := clewManager.submissionRate(ctx, false, quick)
-		if err != nil {
+		if _, err := take(clewManager, "embedded"); err != nil {
 			return nil, err
 		}
-		fmt.Fprintf(table, "%s\tembedded\t%s\n", clewManager, rates.spread())
 	}
-	return []measure{more("submissions", "per second, on ZooKeeper", clew, stock, 10)}, table.Flush()
+	return []measure{more("submissions", "per second, on ZooKeeper", rates[0], slices.Max(rates[1:]), 10)}, table.Flush()
 }
 
 // startTime is from the start of the process, on an empty store, to the report of a job as ACCEPTED.

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,12 +72,30 @@ var jobLaunch = sync.OnceValue(func() *pb.ContainerLaunchContext {
 	return launch
 })
 
-// SubmitJob waits until the job is ACCEPTED.
-func (c Client) SubmitJob(queue string) error {
-	_, err := c.Submit(&pb.ApplicationSubmissionContext{Queue: &queue, ApplicationName: new("job"), AmContainerSpec: jobLaunch(), Resource: resource(model.Resources{1024, 1})},
+func (c Client) submitJob(queue string) (*pb.ApplicationReport, error) {
+	return c.Submit(&pb.ApplicationSubmissionContext{Queue: &queue, ApplicationName: new("job"), AmContainerSpec: jobLaunch(), Resource: resource(model.Resources{1024, 1})},
 		func(r *pb.ApplicationReport) bool {
 			return r.GetYarnApplicationState() == pb.YarnApplicationState_ACCEPTED
 		})
+}
+
+// SubmitJob waits until the job is ACCEPTED.
+func (c Client) SubmitJob(queue string) error {
+	_, err := c.submitJob(queue)
+	return err
+}
+
+// SubmitAndKill is SubmitJob, and then waits until the job is killed.
+func (c Client) SubmitAndKill(queue string) error {
+	report, err := c.submitJob(queue)
+	for pause := time.Millisecond; err == nil; pause = min(2*pause, waitingPoll) {
+		var reply *pb.KillApplicationResponse
+		reply, err = yarn.ForceKillApplication.Call(c.cluster.running, c, &pb.KillApplicationRequest{ApplicationId: report.GetApplicationId()})
+		if reply.GetIsKillCompleted() || errors.Is(err, yarn.ApplicationNotFound) { // it may be forgotten already
+			return nil
+		}
+		err = cmp.Or(err, c.cluster.Wait(pause))
+	}
 	return err
 }
 

@@ -32,8 +32,9 @@ type ManagerOptions struct {
 // LoneManager is a ResourceManager in a process of its own.
 type LoneManager struct {
 	*Cluster
-	PID     int
-	Started time.Time // just before its process was
+	PID      int
+	StorePID int       // of its ZooKeeper server, or 0
+	Started  time.Time // just before its process was
 }
 
 // LaunchManager returns once the ResourceManager answers.
@@ -87,7 +88,7 @@ func (m *LoneManager) startStore(ctx context.Context) error {
 	if err := m.startDaemon("zookeeper", cmd); err != nil {
 		return err
 	}
-	m.daemons[0].stock = true
+	m.daemons[0].stock, m.StorePID = true, cmd.Process.Pid
 	return m.await(ctx, "ZooKeeper", func() bool { return zooKeeperServes(addresses[0]) })
 }
 
