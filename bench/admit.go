@@ -15,10 +15,8 @@ import (
 
 const (
 	submitters, mostWarmUps = 256, 100_000
-	// So many submissions are measured, in equal parts, or as many as there are in the time if that is fewer.
-	mostSubmissions = 50_000
-	submissionParts = 5
-	submissionPart  = 4 * time.Second
+	// A window ends after so many submissions, or this time if that is sooner.
+	windowSubmissions, submissionWindow = 10_000, 4 * time.Second
 )
 
 // admission is how one ResourceManager took submissions.
@@ -70,9 +68,9 @@ func (m manager) admit(ctx context.Context, onZooKeeper, quick bool) (a admissio
 		return t.keepSubmitting(func(c load.Client) error { return c.SubmitJob("default") }, func(await awaitSteps) {
 			own, store, generator := usageOf(t.rm.PID), usageOf(t.rm.StorePID), usageOf(os.Getpid())
 			var total float64
-			for range submissionParts {
+			for range windowCount(quick) {
 				from := time.Now()
-				count := float64(await(mostSubmissions/submissionParts, submissionPart))
+				count := float64(await(windowSubmissions, submissionWindow))
 				a.rates, total = append(a.rates, count/time.Since(from).Seconds()), total+count
 			}
 			each := func(pid int, since usage) float64 { return 1e6 * (usageOf(pid).cpu - since.cpu) / total }

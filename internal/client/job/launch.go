@@ -6,18 +6,18 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/clew-project/clew/internal/client"
 	"github.com/clew-project/clew/internal/filesystem"
 	"github.com/clew-project/clew/internal/hadoop/pb"
+	"github.com/clew-project/clew/internal/lazy"
 )
 
 // maxCommand keeps the shell text, which is passed as one argument, under Linux's limit of 128 KiB for that.
 const maxCommand = 120 << 10
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+var variableName = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // launchContext leaves the files that are given by URL to remoteFile.
 func (j Job) launchContext(remoteFile func(name, path string) (*pb.StringLocalResourceMap, error)) (*pb.ContainerLaunchContext, error) {
@@ -54,7 +54,7 @@ func shellText(env, args []string) (string, error) {
 	text.WriteString(client.ToLogs)
 	for _, entry := range env {
 		name, value, found := strings.Cut(entry, "=")
-		if !found || !variableName.MatchString(name) {
+		if !found || !variableName().MatchString(name) {
 			return "", fmt.Errorf("--env %q is not NAME=VALUE with a name of letters, digits and underscores", name)
 		}
 		text.WriteString(" && export " + name + "=" + literal(value))

@@ -4,9 +4,10 @@ package launch
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/clew-project/clew/internal/lazy"
 )
 
 // addOpensVariable stands in for <ADD_OPENS>. Hadoop decides by its own JVM; the script looks at the container's.
@@ -17,8 +18,8 @@ const addOpensValue = `$(! /usr/bin/env grep -Eqs '^JAVA_VERSION=.(1[7-9]|[2-9][
 	`--add-exports=java.base/sun.net.util=ALL-UNNAMED)`
 
 var (
-	namePattern      = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	referencePattern = regexp.MustCompile(`\$\{?[#!]?([A-Za-z_]\w*)`)
+	namePattern      = lazy.Regexp(`^[A-Za-z_]\w*$`)
+	referencePattern = lazy.Regexp(`\$\{?[#!]?([A-Za-z_]\w*)`)
 )
 
 // Policy is what the operator adds to every container's environment.
@@ -55,7 +56,7 @@ func (s Script) Render() []byte {
 	}
 	script := fmt.Appendf(make([]byte, 0, 4096), "#!/bin/bash\n%s\n", options)
 	for _, name := range slices.Sorted(maps.Keys(s.Defaults)) {
-		if s.ShellVariable != "" && namePattern.MatchString(name) { // an image's own JAVA_HOME or PATH stands
+		if s.ShellVariable != "" && namePattern().MatchString(name) { // an image's own JAVA_HOME or PATH stands
 			script = fmt.Appendf(script, `[ -n "${%s+set}" ] || `, name)
 		}
 		script = fmt.Appendf(script, "export %s=%s\n", safeName(name), quote(s.Defaults[name]))
@@ -119,7 +120,7 @@ func inDependencyOrder(env map[string]string) []string {
 
 func references(text string) []string {
 	var names []string
-	for _, match := range referencePattern.FindAllStringSubmatch(text, -1) {
+	for _, match := range referencePattern().FindAllStringSubmatch(text, -1) {
 		names = append(names, match[1])
 	}
 	return names
@@ -127,7 +128,7 @@ func references(text string) []string {
 
 // safeName quotes what is no variable's name, so that bash refuses it by name and runs none of it.
 func safeName(name string) string {
-	if namePattern.MatchString(name) {
+	if namePattern().MatchString(name) {
 		return name
 	}
 	return quote(name)
