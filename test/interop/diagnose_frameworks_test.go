@@ -56,8 +56,8 @@ func TestDiagnoseMapReduceWithoutItsShuffle(t *testing.T) {
 	})
 	input := filepath.Join(cluster.Dir, "input")
 	writeFile(t, input, "a line\n")
-	job := harness.Run(t, cluster.Java("org.apache.hadoop.examples.WordCount", "-Dyarn.app.mapreduce.am.staging-dir="+cluster.Dir+"/staging", input, cluster.Dir+"/counts"))
-	expectCode(t, job, 1)
+	// With no history server, Hadoop's client exits with 0 if it misses the master's last moments, so its code says nothing.
+	harness.Run(t, cluster.Java("org.apache.hadoop.examples.WordCount", "-Dyarn.app.mapreduce.am.staging-dir="+cluster.Dir+"/staging", input, cluster.Dir+"/counts"))
 	listed := harness.Succeed(t, cluster.Clew("application", "-list", "-appStates", "ALL")).Stdout
-	expectCause(t, cluster, appIDIn(t, listed), diagnose.AuxService, "Cause.*service mapreduce_shuffle", "yarn.nodemanager.aux-services")
+	expectCause(t, cluster, appIDIn(t, listed), diagnose.AuxService, "final status FAILED", "Cause.*service mapreduce_shuffle", "yarn.nodemanager.aux-services")
 }
