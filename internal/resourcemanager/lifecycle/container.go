@@ -13,7 +13,8 @@ type container struct {
 	chain *container // in Manager.containers, or once it has ended in Manager.reports
 	node  *node
 	*Shape
-	unusedLink
+	link[container]               // in Manager.unused
+	expires                 int64 // there, in nanoseconds since 1970
 	created                 int64 // milliseconds since 1970
 	placeInApp, placeOnNode int32
 	Version                 int32

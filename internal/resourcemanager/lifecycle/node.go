@@ -80,13 +80,13 @@ type NodeRegistration struct {
 
 type node struct {
 	NodeFacts
-	number   int
-	site     *Site
-	state    NodeState
-	why      string // it is in that state
-	health   Health
-	liveness liveness // also times how long an inactive node is kept
-	heardLink
+	number     int
+	site       *Site
+	state      NodeState
+	why        string // it is in that state
+	health     Health
+	liveness   liveness // also times how long an inactive node is kept
+	link[node]          // in Manager.heard, unless it is silent
 	overcommit overcommit
 	standing   Standing
 	drain      draining

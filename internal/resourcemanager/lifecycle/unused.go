@@ -10,45 +10,24 @@ import (
 // unused lists the containers that have been handed over and that no node has reported yet, oldest first.
 // All have the same time to start, so one timer serves them.
 type unused struct {
-	first, last *container
+	sequence[container, *container]
 	timer
-}
-
-// unusedLink is a container's place in that list.
-type unusedLink struct {
-	older, newer *container
-	expires      int64 // nanoseconds since 1970; 0 outside the list
 }
 
 func (m *Manager) expectStart(c *container, by time.Time) {
 	m.stopExpecting(c)
-	list := &m.unused
-	if c.older, c.expires = list.last, by.UnixNano(); list.last == nil {
-		list.first = c
-		m.timers.set(&list.timer, by, m.expireUnused)
-	} else {
-		list.last.newer = c
+	if c.expires = by.UnixNano(); m.unused.first == nil {
+		m.timers.set(&m.unused.timer, by, m.expireUnused)
 	}
-	list.last = c
+	m.unused.add(c)
 }
 
 func (m *Manager) stopExpecting(c *container) {
-	if c.expires == 0 {
+	if !m.unused.holds(c) {
 		return
 	}
-	list := &m.unused
-	if c.older == nil {
-		list.first = c.newer
-	} else {
-		c.older.newer = c.newer
-	}
-	if c.newer == nil {
-		list.last = c.older
-	} else {
-		c.newer.older = c.older
-	}
-	if c.unusedLink = (unusedLink{}); list.first == nil {
-		m.timers.cancel(&list.timer)
+	if m.unused.remove(c); m.unused.first == nil {
+		m.timers.cancel(&m.unused.timer)
 	}
 }
 
