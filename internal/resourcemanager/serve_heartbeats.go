@@ -52,7 +52,7 @@ var beatCalls = sync.Pool{New: func() any {
 
 func (rm *ResourceManager) heartbeat(ctx context.Context, _ ipc.Caller, body []byte) (ipc.Reply, error) {
 	c := beatCalls.Get().(*beatCall)
-	c.beatFacts = beatFacts{rm: rm}
+	c.rm = rm
 	rest, err := c.beat.Cut(body)
 	if err == nil && len(rest) > 0 {
 		c.rest, err = yarn.NodeHeartbeat.Decode(rest)

@@ -8,13 +8,12 @@ import (
 
 // PrepareClient readies in the background what Run and Detach will send. Call it before reading the configuration.
 func PrepareClient() {
-	go prepare(&pb.RpcRequestHeader{}, &pb.RequestHeader{}, &pb.GetNewApplicationRequest{}, &pb.IpcConnectionContext{}, &pb.RpcResponseHeader{},
-		&pb.GetNewApplicationResponse{}, &pb.AllocateRequest{}, &pb.ResourceRequest{}, &pb.ContainerLaunchContext{},
+	go prepare(&pb.GetNewApplicationRequest{}, &pb.GetNewApplicationResponse{}, &pb.AllocateRequest{}, &pb.ResourceRequest{}, &pb.ContainerLaunchContext{},
 		&pb.SubmitApplicationRequest{}, &pb.ApplicationSubmissionContext{})
 }
 
 func prepareMaster() {
-	go prepare(&pb.RpcRequestHeader{}, &pb.RpcSasl{}, &pb.RpcResponseHeader{}, &pb.RegisterApplicationMasterRequest{}, &pb.RegisterApplicationMasterResponse{},
+	go prepare(&pb.RegisterApplicationMasterRequest{}, &pb.RegisterApplicationMasterResponse{},
 		&pb.AllocateResponse{}, &pb.Container{}, &pb.StartContainersRequest{}, &pb.StartContainersResponse{}, &pb.ContainerStatus{}, &pb.FinishApplicationMasterRequest{})
 }
 
