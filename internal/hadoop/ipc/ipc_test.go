@@ -57,7 +57,7 @@ func newFixture(config ServerConfig) *fixture {
 		}
 		return request, nil
 	})
-	handleMirror(f.server)
+	f.handleMirror()
 	return f
 }
 

@@ -89,8 +89,8 @@ type Reply interface {
 	AppendTo(b []byte) ([]byte, error)
 }
 
-// HandlePromptly is Handle for a frequent call that waits for nothing slow, unless it is a long poll. It runs on the connection's
-// goroutine, so a client that is ahead of the server is not read from. The handler is given the encoded request.
+// HandlePromptly is Handle for a frequent call that waits for nothing slow, unless it is a long poll. It runs on the goroutine that
+// reads many connections, so it must Yield before any wait. A client that is ahead of the server is not read from. The handler is given the encoded request.
 func (m Method[Request, Response]) HandlePromptly(server *Server, handle func(context.Context, Caller, []byte) (Reply, error)) {
 	m.register(server, true, func(ctx context.Context, caller Caller, body []byte) (answer, error) {
 		reply, err := handle(ctx, caller, body)

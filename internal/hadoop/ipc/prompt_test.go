@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -33,9 +34,14 @@ func (m mirrored) AppendTo(b []byte) ([]byte, error) {
 	return protofield.AppendString(b, 1, string(m)), nil
 }
 
-func handleMirror(s *Server) {
-	mirror.HandlePromptly(s, func(_ context.Context, _ Caller, body []byte) (Reply, error) {
+func (f *fixture) handleMirror() {
+	mirror.HandlePromptly(f.server, func(ctx context.Context, _ Caller, body []byte) (Reply, error) {
 		request, err := mirror.Decode(body)
+		if request.GetValue() == "yield" {
+			Yield(ctx)
+			f.waiting <- struct{}{}
+			<-f.release
+		}
 		return mirrored(request.GetValue()), err
 	})
 }
@@ -90,24 +96,24 @@ func TestARepeatedCallIsStillCheckedForItsVersion(t *testing.T) {
 	}
 }
 
-// Were one of these to keep its place, it would do so until a timeout that this server puts off for an hour.
+// Were one of these to keep its poller, it would do so until a timeout that this server puts off for an hour.
 func TestSlowClientsHoldUpNobody(t *testing.T) {
 	prompt := func(size int) []byte {
 		return must(header(1).addMethod(testProtocol, "mirror").addMessage(wrapperspb.String(strings.Repeat("x", size)))).sealed()
 	}
 	for name, c := range map[string]struct{ first, stall []byte }{
-		"no login":     {nil, []byte("hrpc")},
-		"half a frame": {slices.Concat(simpleLogin(), prompt(1)), prompt(100)[:50]},
-		"a long call":  {slices.Concat(simpleLogin(), request("x")), request("wait")},
-		"not reading":  {slices.Concat(simpleLogin(), prompt(1)), must(header(2).addMethod(testProtocol, "mirror").addMessage(wrapperspb.String("vast"))).sealed()},
+		"no login":        {nil, []byte("hrpc")},
+		"half a frame":    {slices.Concat(simpleLogin(), prompt(1)), prompt(100)[:50]},
+		"a yielding call": {slices.Concat(simpleLogin(), prompt(1)), must(header(2).addMethod(testProtocol, "mirror").addMessage(wrapperspb.String("yield"))).sealed()},
+		"a long call":     {slices.Concat(simpleLogin(), request("x")), request("wait")},
+		"not reading":     {slices.Concat(simpleLogin(), prompt(1)), must(header(2).addMethod(testProtocol, "mirror").addMessage(wrapperspb.String("vast"))).sealed()},
 	} {
 		t.Run(name, func(t *testing.T) {
+			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // for one poller
 			f := serve(t, ServerConfig{LoginTimeout: time.Hour, TransferTimeout: time.Hour})
+			defer close(f.release)
 			bystander := f.client(t, ClientConfig{})
 			mustEcho(t, bystander, "before")
-			for range cap(f.server.places) - 1 {
-				f.server.places <- struct{}{}
-			}
 			conn := must(net.Dial("tcp", f.address))
 			defer conn.Close()
 			in := bufio.NewReader(conn)
@@ -121,9 +127,6 @@ func TestSlowClientsHoldUpNobody(t *testing.T) {
 				if _, err := call(ctx, bystander, "meanwhile"); err != nil {
 					t.Fatal(err)
 				}
-			}
-			for range cap(f.server.places) - 1 {
-				<-f.server.places
 			}
 		})
 	}

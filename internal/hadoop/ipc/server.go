@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"sync"
@@ -99,9 +100,7 @@ type Server struct {
 	connections atomic.Int64
 	calls       atomic.Int64
 	users       *shares
-	stacks      stacks
 	workers     workers
-	places      chan struct{} // see serverConn.takePlace
 	largeFrames chan struct{}
 }
 
@@ -117,7 +116,7 @@ func NewServer(config ServerConfig) *Server {
 	config.Log = cmp.Or(config.Log, slog.Default())
 	return &Server{
 		config: config, services: map[string]service{}, users: newShares(), workers: make(workers),
-		places: make(chan struct{}, usualStacks), largeFrames: make(chan struct{}, largeFramesAtOnce),
+		largeFrames: make(chan struct{}, largeFramesAtOnce),
 	}
 }
 
@@ -135,23 +134,28 @@ const acceptPause = 100 * time.Millisecond
 // Serve answers connections until ctx ends. It then closes the listener and every connection,
 // and returns nil once all handlers have returned.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	defer s.stacks.close()
+	defer listener.Close()
+	serving, stop := context.WithCancel(ctx)
+	pollers, err := s.startPollers(serving)
+	defer stopPollers(pollers)
 	var open sync.WaitGroup
 	defer open.Wait()
-	serving, stop := context.WithCancel(ctx)
 	defer stop()
-	defer listener.Close()
+	if err != nil {
+		return fmt.Errorf("cannot serve %s: %w", listener.Addr(), err)
+	}
 	context.AfterFunc(serving, func() { _ = listener.Close() })
 
-	for full := false; ; {
+	for full, accepted := false, 0; ; accepted++ {
 		socket, err := listener.Accept()
 		switch {
 		case err == nil && s.connections.Load() < int64(s.config.MaxConnections):
 			full = false
 			s.connections.Add(1)
-			open.Go(func() {
-				defer s.connections.Add(-1)
-				s.serveConn(serving, quicken(socket))
+			open.Add(1)
+			go s.serveConn(serving, quicken(socket), pollers[accepted%len(pollers)], func() {
+				s.connections.Add(-1)
+				open.Done()
 			})
 		case err == nil:
 			if !full {

@@ -27,35 +27,35 @@ func (call serverCall) detached() serverCall {
 var errBusy = Retriable.Errorf("Server too busy: too many calls are in flight")
 
 // start answers a prompt call, and gives any other a goroutine.
-func (c *serverConn) start(ctx context.Context, call serverCall, h *handler) {
-	longPoll := h.isLongPoll(call.body)
-	if h.prompt && !longPoll {
-		c.answered.Store(true)
-		c.reply(ctx, &call, h, false, nil)
+func (c *serverConn) start(call serverCall, h *handler) {
+	if longPoll := h.isLongPoll(call.body); longPoll || !h.prompt {
+		c.startApart(call.detached(), h, longPoll)
 		return
 	}
-	c.leavePlace()
-	c.startApart(ctx, call.detached(), h, longPoll)
+	response := c.run(c.prompt, &call, h, false)
+	c.resume()
+	c.sendAsReader(response.bytes)
+	response.recycle()
 }
 
-func (c *serverConn) startApart(ctx context.Context, call serverCall, h *handler, longPoll bool) {
+func (c *serverConn) startApart(call serverCall, h *handler, longPoll bool) {
 	t, admitted := c.admit(len(call.body))
 	if !admitted {
-		c.send(call.request.failure(detailServer, errBusy))
+		c.sendAsReader(call.request.failure(detailServer, errBusy))
 		return
 	}
 	c.handlers.Add(1)
-	c.server.workers.start(ctx, func() {
+	c.server.workers.start(c.life, func() {
 		defer c.handlers.Done()
 		defer c.release(t)
-		switch {
-		case !t.begin(ctx):
+		if !t.begin(c.life) {
 			c.send(call.request.failure(detailServer, errBusy))
-		case t != nil:
-			c.reply(context.WithValue(ctx, turnKey{}, t), &call, h, longPoll, t)
-		default:
-			c.reply(ctx, &call, h, longPoll, nil)
+			return
 		}
+		response := c.run(t.within(c.life), &call, h, longPoll)
+		t.respond(len(response.bytes))
+		c.send(response.bytes)
+		response.recycle()
 	})
 }
 
@@ -73,7 +73,7 @@ func (c *serverConn) admit(size int) (t *turn, admitted bool) {
 
 func (c *serverConn) release(t *turn) {
 	t.leave()
-	c.answered.Store(true)
+	c.used.Store(true)
 	c.calls.Add(-1)
 	c.server.calls.Add(-1)
 }
@@ -83,29 +83,26 @@ var frames = sync.Pool{New: func() any { return new(make(frame, 0, usualFrame)) 
 
 const usualFrame = 8 << 10
 
-func (c *serverConn) reply(ctx context.Context, call *serverCall, h *handler, longPoll bool, t *turn) {
-	var buffer *frame // is taken only once the handler has stopped waiting
-	response := c.run(ctx, call, h, longPoll, func() frame {
-		buffer = frames.Get().(*frame)
-		return (*buffer)[:lengthSize]
-	})
-	if t.respond(len(response)); h.prompt && !longPoll {
-		c.leavePlace()
-	}
-	if c.send(response); buffer != nil {
-		frames.Put(buffer)
+// response is a whole frame.
+type response struct {
+	bytes  []byte
+	buffer *frame // from frames, or nil
+}
+
+func (r response) recycle() {
+	if r.buffer != nil {
+		frames.Put(r.buffer)
 	}
 }
 
-// run returns the frame that answers the call.
-func (c *serverConn) run(ctx context.Context, call *serverCall, h *handler, longPoll bool, emptyFrame func() frame) (response []byte) {
+func (c *serverConn) run(ctx context.Context, call *serverCall, h *handler, longPoll bool) (r response) {
 	var err error
 	start, name := time.Now(), call.method.method
 	defer func() {
 		if cause := recover(); cause != nil {
 			c.server.config.Log.Error("an RPC handler panicked", "method", string(name), "panic", cause, "stack", string(debug.Stack()))
 			err = Unclassified.Errorf("internal error in %s; the server's log has the details", name)
-			response = call.request.failure(detailApplication, err)
+			r.bytes = call.request.failure(detailApplication, err)
 		}
 		if h.meter != nil {
 			h.meter.count(longPoll, time.Since(start), err)
@@ -113,12 +110,13 @@ func (c *serverConn) run(ctx context.Context, call *serverCall, h *handler, long
 	}()
 	result, err := h.run(ctx, c.caller, call.body)
 	if err != nil {
-		return call.request.failure(detailApplication, err)
+		return response{bytes: call.request.failure(detailApplication, err)}
 	}
-	encoded, err := call.request.successIn(emptyFrame()).addAnswer(result)
+	buffer := frames.Get().(*frame) // only now that the handler has stopped waiting
+	encoded, err := call.request.successIn((*buffer)[:lengthSize]).addAnswer(result)
 	if err != nil {
 		c.server.config.Log.Error("cannot encode an RPC response", "method", string(name), "error", err)
-		return call.request.failure(detailSerializing, Unclassified.Errorf("cannot encode the response of %s: %v", name, err))
+		return response{bytes: call.request.failure(detailSerializing, Unclassified.Errorf("cannot encode the response of %s: %v", name, err))}
 	}
-	return encoded.sealed()
+	return response{encoded.sealed(), buffer}
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"io"
 	"net"
 	"runtime/debug"
 	"slices"
@@ -13,23 +12,36 @@ import (
 	"time"
 )
 
-// serverConn is one client's connection. One goroutine reads it; each call's goroutine writes its own response.
+// serverConn is one client's connection. One goroutine at a time reads it; each call's goroutine writes its own response.
 type serverConn struct {
-	server   *Server
-	socket   net.Conn
-	in       *bufio.Reader // nil while a watchedSocket has nothing unread
-	caller   Caller        // fixed once the login is over
-	admitted []string      // the protocols that the caller may use
-	latest   *handler      // most connections repeat one call, which then needs no lookup
+	// wakes is zero only while the connection is idle in its poller. Whoever raises it from there serves the connection.
+	wakes      atomic.Int32
+	ending     atomic.Bool // the poller has seen the client's end, or an error
+	used       atomic.Bool // a call began or ended since the idle time was last checked
+	leads      bool        // the reading goroutine is the poller's leader
+	hasYielded bool
 
-	handlers     sync.WaitGroup
-	calls        atomic.Int64
-	answered     atomic.Bool // a call ended since the idle time was last checked
-	hasPlace     bool
-	idleDeadline bool // the socket's read deadline is that of an idle connection
+	server     *Server
+	socket     net.Conn        // wrapped, if the login says so
+	polled     polledSocket    // or nil
+	in         *bufio.Reader   // nil while a polled socket that is not wrapped has nothing unread
+	latest     *handler        // most connections repeat one call, which then needs no lookup
+	prompt     context.Context // life, for a handler that runs on the reading goroutine
+	beforeWait func()          // is leavePlace, bound once
+	writing    sync.Mutex
+	writeBy    time.Time // the socket's write deadline
+	caller     Caller    // fixed once the login is over
+	admitted   []string  // the protocols that the caller may use
 
-	writing sync.Mutex
-	writeBy time.Time // the socket's write deadline
+	life     context.Context
+	handlers sync.WaitGroup
+	calls    atomic.Int64
+
+	bare       net.Conn
+	poller     *poller                    // or nil
+	descriptor int                        // in the poller's list
+	idle       atomic.Pointer[time.Timer] // nil until the login is over, and after the end
+	finish     func()
 }
 
 // fatalError ends a connection, with a last response that tells the client why.
@@ -41,48 +53,93 @@ type fatalError struct {
 
 var noRequest = requestHeader{callID: noCall, retries: -1}
 
-func (s *Server) serveConn(serving context.Context, socket net.Conn) {
-	c := &serverConn{server: s, socket: socket, in: bufio.NewReaderSize(socket, readBuffer), caller: Caller{Remote: socket.RemoteAddr()}}
+// serveConn returns once the connection has ended, or is left to the poller. It calls done when the last handler has returned.
+func (s *Server) serveConn(serving context.Context, socket net.Conn, p *poller, done func()) {
+	c := &serverConn{server: s, socket: socket, bare: socket, poller: p, in: bufio.NewReaderSize(socket, readBuffer), caller: Caller{Remote: socket.RemoteAddr()}}
+	c.wake()
 	// At shutdown the socket closes before the handlers' context ends. Clients then see a lost connection,
 	// which they retry, and never a handler's "context canceled", which they would not.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(serving))
-	defer c.handlers.Wait()
-	defer cancel()
-	defer socket.Close()
-	defer c.leavePlace()
-	defer context.AfterFunc(serving, func() { _ = socket.Close() })()
+	life, cancel := context.WithCancel(context.WithoutCancel(serving))
+	c.life, c.prompt, c.beforeWait = life, context.WithValue(life, yieldKey{}, c), c.leavePlace
+	forgetShutdown := context.AfterFunc(serving, c.hangUp)
+	c.finish = func() {
+		forgetShutdown()
+		cancel()
+		c.handlers.Wait()
+		done()
+	}
+	if c.polled, _ = socket.(polledSocket); c.polled != nil {
+		c.polled.beforeReadWaits(c.beforeWait)
+	}
+
+	if err := c.guard((*serverConn).login); err != nil {
+		c.end(err)
+		return
+	}
+	c.watchIdleTime()
+	if p != nil && p.list.add(c) {
+		c.serveUntilIdle(false)
+	} else {
+		c.end(c.guard((*serverConn).serveAlone))
+	}
+}
+
+var errPanicked = errors.New("the server panicked")
+
+// guard keeps a panic to one connection.
+func (c *serverConn) guard(serve func(*serverConn) error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			s.config.Log.Error("an RPC login panicked", "remote", c.caller.Remote, "panic", cause, "stack", string(debug.Stack()))
+			c.server.config.Log.Error("an RPC connection panicked", "remote", c.caller.Remote, "panic", cause, "stack", string(debug.Stack()))
+			err = errPanicked
 		}
 	}()
+	return serve(c)
+}
 
-	var err error
-	s.stacks.run(func() { err = c.login() })
-	for next := func() { err = c.serveReady(ctx) }; err == nil; {
-		if err = c.awaitFrame(); err == nil {
-			c.takePlace()
-			s.stacks.run(next)
-			c.leavePlace()
+func (c *serverConn) watchIdleTime() {
+	limit := c.server.config.IdleTimeout
+	c.idle.Store(time.AfterFunc(limit, func() {
+		if inUse := c.used.Swap(false) || c.calls.Load() > 0; !inUse {
+			c.hangUp()
+		} else if timer := c.idle.Load(); timer != nil {
+			timer.Reset(limit)
 		}
+	}))
+}
+
+// hangUp may be called from any goroutine. The connection's next read then fails, and ends it.
+func (c *serverConn) hangUp() {
+	if _ = c.bare.Close(); c.wake() {
+		go c.serveUntilIdle(false)
 	}
+}
+
+func (c *serverConn) end(err error) {
+	c.leavePlace()
 	if tooLarge, ok := errors.AsType[*frameSizeError](err); ok {
 		err = &fatalError{noRequest, detailDeserializing, ServerFailure.Errorf("%v (ipc.maximum.data.length)", tooLarge)}
 	}
 	if fatal, ok := errors.AsType[*fatalError](err); ok {
-		s.config.Log.Warn("closing an RPC connection", "remote", c.caller.Remote, "error", fatal.error)
+		c.server.config.Log.Warn("closing an RPC connection", "remote", c.caller.Remote, "error", fatal.error)
 		c.sendLast(fatal.request.failure(fatal.code, fatal.error))
 	}
+	if _ = c.bare.Close(); c.poller != nil {
+		c.poller.list.remove(c)
+	}
+	if timer := c.idle.Swap(nil); timer != nil {
+		timer.Stop()
+	}
+	c.finish()
 }
 
 // serveNext reads one frame and starts its call. An error ends the connection.
-func (c *serverConn) serveNext(ctx context.Context) error {
-	request, rest, err := c.readCall(ctx)
+func (c *serverConn) serveNext() error {
+	request, rest, err := c.readCall()
 	switch {
 	case err != nil:
 		return err
 	case request.callID == pingCall:
-		c.answered.Store(true)
 		return nil
 	case request.callID < 0:
 		return &fatalError{request, detailInvalidHeader, ServerFailure.Errorf("Unknown out of band call #%d", request.callID)}
@@ -99,20 +156,19 @@ func (c *serverConn) serveNext(ctx context.Context) error {
 	}
 	h := c.latest
 	if !h.serves(&method) {
-		c.leavePlace() // a user's groups may have to be looked up
 		if err := c.authorize(method.protocol); err != nil {
 			return &fatalError{request, detailUnauthorized, err}
 		}
 		var code detail
 		if h, code, err = c.server.find(method); err != nil {
-			c.send(request.failure(code, err))
+			c.sendAsReader(request.failure(code, err))
 			return nil
 		}
 		if _, own := c.server.services[h.protocol.Name]; own {
 			c.latest = h
 		}
 	}
-	c.start(ctx, serverCall{request, method, body}, h)
+	c.start(serverCall{request, method, body}, h)
 	return nil
 }
 
@@ -122,6 +178,7 @@ func (c *serverConn) authorize(protocol []byte) error {
 	if admit == nil || slices.ContainsFunc(c.admitted, func(name string) bool { return name == string(protocol) }) {
 		return nil
 	}
+	c.leavePlace() // the user's groups may have to be looked up
 	if err := admit(c.caller, string(protocol)); err != nil {
 		return withClass(Authorization, err)
 	}
@@ -133,29 +190,3 @@ func (c *serverConn) authorize(protocol []byte) error {
 
 // maxAdmitted is more protocols than a port serves.
 const maxAdmitted = 4
-
-// send writes a response. If that fails it closes the socket, which the reading goroutine notices.
-func (c *serverConn) send(response []byte) {
-	c.writing.Lock()
-	defer c.writing.Unlock()
-	if limit := c.server.config.TransferTimeout; time.Until(c.writeBy) < limit*3/4 {
-		c.writeBy = time.Now().Add(limit)
-		_ = c.socket.SetWriteDeadline(c.writeBy)
-	}
-	if _, err := c.socket.Write(response); err != nil {
-		_ = c.socket.Close()
-	}
-}
-
-// sendLast writes a response and lets the client read it: closing a socket with unread input resets the connection.
-func (c *serverConn) sendLast(response []byte) {
-	c.send(response)
-	socket := c.socket
-	if wrapped, ok := socket.(*wrappedConn); ok {
-		socket = wrapped.Conn
-	}
-	if tcp, ok := socket.(interface{ CloseWrite() error }); ok && tcp.CloseWrite() == nil {
-		_ = socket.SetReadDeadline(time.Now().Add(time.Second))
-		_, _ = io.Copy(io.Discard, socket)
-	}
-}

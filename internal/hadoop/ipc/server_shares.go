@@ -49,7 +49,17 @@ type turn struct {
 	held              atomic.Bool
 }
 
-type turnKey struct{}
+// yieldKey finds a yielder in a handler's context.
+type yieldKey struct{}
+
+type yielder interface{ yield() }
+
+func (t *turn) within(ctx context.Context) context.Context {
+	if t == nil {
+		return ctx
+	}
+	return context.WithValue(ctx, yieldKey{}, t)
+}
 
 func (s *shares) join(user string, turns, size int) (*turn, bool) {
 	s.mu.Lock()
@@ -98,10 +108,11 @@ func take(ctx context.Context, places chan<- struct{}, deadline time.Time) bool 
 	return false
 }
 
-// Yield gives up a call's turn for good. A handler calls it before it waits for something other than the processor.
+// Yield lets other calls go ahead, for good. A handler calls it, on its own goroutine, before it waits for something other than the processor.
 func Yield(ctx context.Context) {
-	t, _ := ctx.Value(turnKey{}).(*turn)
-	t.yield()
+	if call, ok := ctx.Value(yieldKey{}).(yielder); ok {
+		call.yield()
+	}
 }
 
 func (t *turn) yield() {

@@ -40,7 +40,7 @@ func TestAFloodHoldsUpOnlyItsOwnUser(t *testing.T) {
 			t.Fatalf("%d of the flood run and %d of the other; %d are refused", len(flood), len(other), refused.Load())
 		}
 		waiting := <-flood
-		Yield(context.WithValue(t.Context(), turnKey{}, waiting))
+		Yield(context.WithValue(t.Context(), yieldKey{}, waiting))
 		synctest.Wait()
 		if len(flood) != 2 {
 			t.Errorf("%d run after one has yielded", len(flood))

@@ -1,5 +1,3 @@
-//go:build !race
-
 package ipc
 
 import (
@@ -9,7 +7,6 @@ import (
 	"net"
 	"os"
 	"syscall"
-	"unsafe"
 )
 
 // quickSocket makes small reads and writes without telling Go's scheduler. They cannot block, and telling it
@@ -18,19 +15,25 @@ type quickSocket struct {
 	*net.TCPConn
 	raw     syscall.RawConn
 	in, out transfer
-
-	woken bool
-	watch func(fd uintptr) (done bool) // is watchOnce, bound once
+	probing bool // a read does not wait
+	drained bool // the last read took all that had come
+	reads   int  // since the last fill
 }
+
+// readsInATurn are as good as a wait: a client that keeps sending never makes a read wait.
+const readsInATurn = 4
 
 // transfer is one direction of a socket. One goroutine at a time uses it.
 type transfer struct {
-	call   uintptr
-	data   []byte
-	count  int
-	errno  syscall.Errno
-	noWait bool
-	try    func(fd uintptr) (done bool) // is tryOnce, bound once
+	move       func(fd uintptr, data []byte) (int, syscall.Errno)
+	beforeWait func() // or nil
+	data       []byte
+	count      int
+	errno      syscall.Errno
+
+	// These are its methods, bound once.
+	once  func(fd uintptr)
+	until func(fd uintptr) (done bool)
 }
 
 func quicken(socket net.Conn) net.Conn {
@@ -42,22 +45,28 @@ func quicken(socket net.Conn) net.Conn {
 	if err != nil {
 		return socket
 	}
-	s := &quickSocket{TCPConn: tcp, raw: raw, in: transfer{call: syscall.SYS_READ}, out: transfer{call: syscall.SYS_WRITE}}
-	s.in.try, s.out.try, s.watch = s.in.tryOnce, s.out.tryOnce, s.watchOnce
+	s := &quickSocket{TCPConn: tcp, raw: raw, in: transfer{move: readNow}, out: transfer{move: writeNow}}
+	s.in.once, s.in.until, s.out.until = s.in.try, s.in.tryOrWait, s.out.tryOrWait
 	return s
 }
 
-func (t *transfer) tryOnce(fd uintptr) bool {
-	count, _, errno := syscall.RawSyscall(t.call, fd, uintptr(unsafe.Pointer(&t.data[0])), uintptr(len(t.data)))
-	t.count, t.errno = int(count), errno
-	return errno != syscall.EAGAIN || t.noWait
+func (t *transfer) try(fd uintptr) { t.count, t.errno = t.move(fd, t.data) }
+
+func (t *transfer) tryOrWait(fd uintptr) (done bool) {
+	if t.try(fd); t.errno == syscall.EAGAIN {
+		t.mayWait()
+	}
+	return t.errno != syscall.EAGAIN
 }
 
-func (t *transfer) run(await func(func(uintptr) bool) error, name string, data []byte) (int, error) {
-	t.data = data
-	err := await(t.try)
-	t.data = nil
-	if err != nil {
+func (t *transfer) mayWait() {
+	if t.beforeWait != nil {
+		t.beforeWait()
+	}
+}
+
+func (t *transfer) result(name string, err error) (int, error) {
+	if t.data = nil; err != nil {
 		return 0, err
 	}
 	if t.errno != 0 {
@@ -66,50 +75,48 @@ func (t *transfer) run(await func(func(uintptr) bool) error, name string, data [
 	return t.count, nil
 }
 
-func (s *quickSocket) awaitInput() error {
-	s.woken = false
-	return s.raw.Read(s.watch)
-}
-
-// watchOnce looks for input before the wait. After it, the read that follows will tell.
-func (s *quickSocket) watchOnce(fd uintptr) bool {
-	if s.woken {
-		return true
-	}
-	s.woken = true
-	var first byte
-	_, _, errno := syscall.RawSyscall6(syscall.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&first)), 1, syscall.MSG_PEEK, 0, 0)
-	return errno != syscall.EAGAIN
-}
+func (s *quickSocket) beforeReadWaits(do func())  { s.in.beforeWait = do }
+func (s *quickSocket) beforeWriteWaits(do func()) { s.out.beforeWait = do }
+func (s *quickSocket) isDrained() bool            { return s.drained }
 
 func (s *quickSocket) fill(in *bufio.Reader) error {
-	s.in.noWait = true
+	s.probing, s.reads = true, 0
 	_, err := in.Peek(1)
-	if s.in.noWait = false; err != nil && (errors.Is(err, syscall.EAGAIN) || errors.Is(err, os.ErrDeadlineExceeded)) {
-		return nil // the next wait decides whether the connection is idle
+	if s.probing = false; err != nil && errors.Is(err, syscall.EAGAIN) {
+		return nil
 	}
 	return err
 }
 
-func (s *quickSocket) Read(room []byte) (int, error) {
+func (s *quickSocket) Read(room []byte) (count int, err error) {
 	if len(room) == 0 || len(room) > lentBuffer {
+		s.in.mayWait()
+		s.drained = false
 		return s.TCPConn.Read(room)
 	}
-	count, err := s.in.run(s.raw.Read, "read", room)
-	if count == 0 && err == nil {
+	if s.reads++; s.reads > readsInATurn {
+		s.in.mayWait()
+	}
+	if s.in.data = room; s.probing {
+		err = s.raw.Control(s.in.once) // which heeds no deadline that an earlier call has left
+	} else {
+		err = s.raw.Read(s.in.until)
+	}
+	if count, err = s.in.result("read", err); count == 0 && err == nil {
 		err = io.EOF
 	}
+	s.drained = count < len(room)
 	return count, err
 }
 
-func (s *quickSocket) Write(data []byte) (int, error) {
-	if len(data) == 0 || len(data) > usualFrame {
-		return s.TCPConn.Write(data)
+func (s *quickSocket) Write(data []byte) (count int, err error) {
+	if len(data) > 0 && len(data) <= usualFrame {
+		s.out.data = data
+		if count, err = s.out.result("write", s.raw.Write(s.out.until)); err != nil || count == len(data) {
+			return count, err
+		}
 	}
-	count, err := s.out.run(s.raw.Write, "write", data)
-	if err != nil || count == len(data) {
-		return count, err
-	}
+	s.out.mayWait()
 	more, err := s.TCPConn.Write(data[count:])
 	return count + more, err
 }

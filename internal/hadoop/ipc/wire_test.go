@@ -130,8 +130,7 @@ func TestSilentConnectionsAreClosed(t *testing.T) {
 			go func() { _, _ = near.Write(c.sent) }()
 			start := time.Now()
 			server := newFixture(ServerConfig{}).server
-			defer server.stacks.close()
-			server.serveConn(t.Context(), far)
+			server.serveConn(t.Context(), far, nil, func() {})
 			if took := time.Since(start); took != c.after {
 				t.Errorf("%s: closed after %s; want %s", name, took, c.after)
 			}
@@ -144,8 +143,7 @@ func TestLongPollOutlastsTheIdleLimit(t *testing.T) {
 		f := newFixture(ServerConfig{})
 		near, far := net.Pipe()
 		defer near.Close()
-		defer f.server.stacks.close()
-		go f.server.serveConn(t.Context(), far)
+		go f.server.serveConn(t.Context(), far, nil, func() {})
 		_, _ = near.Write(slices.Concat(simpleLogin(), request("wait"), header(pingCall).sealed()))
 		time.Sleep(time.Hour)
 		close(f.release)
@@ -216,8 +214,9 @@ func FuzzServer(f *testing.F) {
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		c := connect(open.server)
+		c.life, c.prompt = ctx, ctx
 		for err := c.login(); err == nil; {
-			err = c.serveNext(ctx)
+			err = c.serveNext()
 		}
 		cancel()
 		if c.handlers.Wait(); open.server.calls.Load() != 0 {

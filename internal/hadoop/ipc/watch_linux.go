@@ -1,0 +1,101 @@
+package ipc
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// watchList tells which of many connections have new input. It is an epoll instance that Go's own poller watches.
+type watchList struct {
+	file *os.File
+	raw  syscall.RawConn
+
+	events [128]unix.EpollEvent
+	count  int
+	poll   func(fd uintptr) (done bool) // is pollOnce, bound once
+
+	mu    sync.Mutex
+	conns []*serverConn // by descriptor
+}
+
+func newWatchList() (*watchList, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	err = unix.SetNonblock(fd, true)
+	w := &watchList{file: os.NewFile(uintptr(fd), "epoll")}
+	raw, noRaw := w.file.SyscallConn()
+	// A file that Go's poller has refused takes no deadline.
+	if err = errors.Join(err, noRaw, w.file.SetReadDeadline(noDeadline)); err != nil {
+		w.close()
+		return nil, err
+	}
+	w.raw, w.poll = raw, w.pollOnce
+	return w, nil
+}
+
+// add reports whether the connection is watched from now on.
+func (w *watchList) add(c *serverConn) (added bool) {
+	socket, ok := c.polled.(*quickSocket)
+	if !ok {
+		return false
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// Neither function runs once its file is closed.
+	_ = w.raw.Control(func(list uintptr) {
+		_ = socket.raw.Control(func(fd uintptr) {
+			event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLRDHUP | unix.EPOLLET, Fd: int32(fd)}
+			c.descriptor, added = int(fd), unix.EpollCtl(int(list), unix.EPOLL_CTL_ADD, int(fd), &event) == nil
+		})
+	})
+	if added {
+		size := max(len(w.conns), c.descriptor+1)
+		w.conns = slices.Grow(w.conns, size-len(w.conns))[:size]
+		w.conns[c.descriptor] = c
+	}
+	return added
+}
+
+// remove is for a connection that has been closed, and whose descriptor may be another's by now.
+func (w *watchList) remove(c *serverConn) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if c.descriptor < len(w.conns) && w.conns[c.descriptor] == c {
+		w.conns[c.descriptor] = nil
+	}
+}
+
+func (w *watchList) pollOnce(fd uintptr) (done bool) {
+	count, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, fd, uintptr(unsafe.Pointer(&w.events)), uintptr(len(w.events)), 0, 0, 0)
+	if w.count = 0; errno == 0 {
+		w.count = int(count)
+	}
+	return w.count > 0 || errno == unix.EINTR
+}
+
+// wait appends connections that may have input to an empty list. It leaves it empty once the watchList is closed.
+// One goroutine at a time calls it.
+func (w *watchList) wait(ready []*serverConn) []*serverConn {
+	for len(ready) == 0 && w.raw.Read(w.poll) == nil {
+		w.mu.Lock()
+		for _, event := range w.events[:w.count] {
+			if c := w.conns[event.Fd]; c != nil {
+				if ready = append(ready, c); event.Events&^unix.EPOLLIN != 0 {
+					c.ending.Store(true)
+				}
+			}
+		}
+		w.mu.Unlock()
+	}
+	return ready
+}
+
+func (w *watchList) close() { _ = w.file.Close() }
