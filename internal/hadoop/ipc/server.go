@@ -115,7 +115,7 @@ func NewServer(config ServerConfig) *Server {
 	config.IdleTimeout = cmp.Or(config.IdleTimeout, 5*time.Minute)
 	config.Log = cmp.Or(config.Log, slog.Default())
 	return &Server{
-		config: config, services: map[string]service{}, users: newShares(), workers: make(workers),
+		config: config, services: map[string]service{}, users: newShares(),
 		largeFrames: make(chan struct{}, largeFramesAtOnce),
 	}
 }
@@ -135,15 +135,16 @@ const acceptPause = 100 * time.Millisecond
 // and returns nil once all handlers have returned.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer listener.Close()
-	serving, stop := context.WithCancel(ctx)
-	pollers, err := s.startPollers(serving)
-	defer stopPollers(pollers)
-	var open sync.WaitGroup
-	defer open.Wait()
-	defer stop()
+	pollers, err := s.startPollers()
 	if err != nil {
 		return fmt.Errorf("cannot serve %s: %w", listener.Addr(), err)
 	}
+	defer stopPollers(pollers)
+	defer s.workers.close()
+	var open sync.WaitGroup
+	defer open.Wait()
+	serving, stop := context.WithCancel(ctx)
+	defer stop()
 	context.AfterFunc(serving, func() { _ = listener.Close() })
 
 	for full, accepted := false, 0; ; accepted++ {

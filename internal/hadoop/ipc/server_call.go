@@ -11,13 +11,12 @@ import (
 // serverCall is a request that has been read.
 type serverCall struct {
 	request requestHeader
-	method  methodHeader
 	body    []byte
 }
 
 // detached returns a copy that outlasts the buffer which the call was read into.
 func (call serverCall) detached() serverCall {
-	call.request.clientID, call.method.method, call.method.protocol = bytes.Clone(call.request.clientID), bytes.Clone(call.method.method), nil
+	call.request.clientID = bytes.Clone(call.request.clientID)
 	if len(call.body) <= lentBuffer {
 		call.body = bytes.Clone(call.body)
 	}
@@ -45,7 +44,7 @@ func (c *serverConn) startApart(call serverCall, h *handler, longPoll bool) {
 		return
 	}
 	c.handlers.Add(1)
-	c.server.workers.start(c.life, func() {
+	c.server.workers.start(func() {
 		defer c.handlers.Done()
 		defer c.release(t)
 		if !t.begin(c.life) {
@@ -97,10 +96,10 @@ func (r response) recycle() {
 
 func (c *serverConn) run(ctx context.Context, call *serverCall, h *handler, longPoll bool) (r response) {
 	var err error
-	start, name := time.Now(), call.method.method
+	start, name := time.Now(), h.name
 	defer func() {
 		if cause := recover(); cause != nil {
-			c.server.config.Log.Error("an RPC handler panicked", "method", string(name), "panic", cause, "stack", string(debug.Stack()))
+			c.server.config.Log.Error("an RPC handler panicked", "method", name, "panic", cause, "stack", string(debug.Stack()))
 			err = Unclassified.Errorf("internal error in %s; the server's log has the details", name)
 			r.bytes = call.request.failure(detailApplication, err)
 		}
@@ -115,7 +114,7 @@ func (c *serverConn) run(ctx context.Context, call *serverCall, h *handler, long
 	buffer := frames.Get().(*frame) // only now that the handler has stopped waiting
 	encoded, err := call.request.successIn((*buffer)[:lengthSize]).addAnswer(result)
 	if err != nil {
-		c.server.config.Log.Error("cannot encode an RPC response", "method", string(name), "error", err)
+		c.server.config.Log.Error("cannot encode an RPC response", "method", name, "error", err)
 		return response{bytes: call.request.failure(detailSerializing, Unclassified.Errorf("cannot encode the response of %s: %v", name, err))}
 	}
 	return response{encoded.sealed(), buffer}

@@ -168,7 +168,7 @@ func (c *serverConn) serveNext() error {
 			c.latest = h
 		}
 	}
-	c.start(serverCall{request, method, body}, h)
+	c.start(serverCall{request, body}, h)
 	return nil
 }
 

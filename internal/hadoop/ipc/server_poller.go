@@ -2,7 +2,6 @@ package ipc
 
 import (
 	"bufio"
-	"context"
 	"runtime"
 	"sync/atomic"
 )
@@ -27,8 +26,6 @@ type polledSocket interface {
 // Before anything that may be slow it has another take its place, and stays with that connection until it is idle again.
 type poller struct {
 	list    *watchList
-	serving context.Context
-	workers workers
 	yielded atomic.Int32
 
 	// Only the leader touches these.
@@ -37,14 +34,14 @@ type poller struct {
 }
 
 // startPollers starts one for every other processor: the rest are for the goroutines that the calls wait for.
-func (s *Server) startPollers(serving context.Context) (pollers []*poller, _ error) {
+func (s *Server) startPollers() (pollers []*poller, _ error) {
 	for range min(max(runtime.GOMAXPROCS(0)/2, 1), maxPollers) {
 		list, err := newWatchList()
 		if err != nil {
 			stopPollers(pollers)
 			return nil, err
 		}
-		p := &poller{list: list, serving: serving, workers: s.workers}
+		p := &poller{list: list}
 		pollers = append(pollers, p)
 		go p.lead()
 	}
@@ -97,7 +94,7 @@ func (c *serverConn) serveUntilIdle(asLeader bool) (leads bool) {
 func (c *serverConn) leavePlace() {
 	if c.leads {
 		c.leads = false
-		c.poller.workers.start(c.poller.serving, c.poller.lead)
+		c.server.workers.start(c.poller.lead)
 	}
 }
 

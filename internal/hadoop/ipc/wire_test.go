@@ -130,6 +130,7 @@ func TestSilentConnectionsAreClosed(t *testing.T) {
 			go func() { _, _ = near.Write(c.sent) }()
 			start := time.Now()
 			server := newFixture(ServerConfig{}).server
+			defer server.workers.close()
 			server.serveConn(t.Context(), far, nil, func() {})
 			if took := time.Since(start); took != c.after {
 				t.Errorf("%s: closed after %s; want %s", name, took, c.after)
@@ -143,6 +144,7 @@ func TestLongPollOutlastsTheIdleLimit(t *testing.T) {
 		f := newFixture(ServerConfig{})
 		near, far := net.Pipe()
 		defer near.Close()
+		defer f.server.workers.close()
 		go f.server.serveConn(t.Context(), far, nil, func() {})
 		_, _ = near.Write(slices.Concat(simpleLogin(), request("wait"), header(pingCall).sealed()))
 		time.Sleep(time.Hour)

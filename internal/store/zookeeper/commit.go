@@ -105,7 +105,7 @@ func (t *transaction) remove(name string) {
 // put changes a record in one operation: a large value's new parts go before it, and the old ones after.
 func (t *transaction) put(l *listing, w store.Write) {
 	escaped := url.PathEscape(w.Key.Name)
-	bucket := t.bucketPath(w.Key.Kind, escaped)
+	bucket := l.bucketOf(escaped)
 	name, obsolete := bucket+"/"+escaped, l.parts[escaped]
 	delete(l.parts, escaped)
 	if w.Value != nil {

@@ -44,6 +44,7 @@ type Store struct {
 
 // listing is the znodes of one kind.
 type listing struct {
+	buckets [buckets]string // their paths, whether or not they are there
 	dirs    map[string]bool // by path
 	records map[string]bool // by escaped name
 	parts   map[string][]string
@@ -79,8 +80,8 @@ func (s *Store) kindPath(kind string) string {
 	return path.Join(s.dir, url.PathEscape(kind))
 }
 
-func (s *Store) bucketPath(kind, escaped string) string {
-	return fmt.Sprintf("%s/%02d", s.kindPath(kind), crc32.ChecksumIEEE([]byte(escaped))%buckets)
+func (l *listing) bucketOf(escaped string) string {
+	return l.buckets[crc32.ChecksumIEEE([]byte(escaped))%buckets]
 }
 
 func (s *Store) list(ctx context.Context, kind string) (*listing, error) {
@@ -95,6 +96,9 @@ func (s *Store) list(ctx context.Context, kind string) (*listing, error) {
 		return nil, err
 	}
 	l := &listing{dirs: map[string]bool{}, records: map[string]bool{}, parts: map[string][]string{}}
+	for i := range l.buckets {
+		l.buckets[i] = fmt.Sprintf("%s/%02d", dir, i)
+	}
 	node, err := session.get(ctx, dir)
 	if err != nil {
 		return nil, session.describe(dir, err)
@@ -198,7 +202,7 @@ func (s *Store) readAll(kind string) (names []string, sealed [][]byte, strays []
 		slices.Sort(names)
 		sealed, err = inParallel(s.running, names, func(ctx context.Context, name string) ([]byte, error) {
 			escaped := url.PathEscape(name)
-			return s.read(ctx, s.bucketPath(kind, escaped)+"/"+escaped)
+			return s.read(ctx, l.bucketOf(escaped)+"/"+escaped)
 		})
 		return err
 	})
