@@ -80,7 +80,7 @@ func (c *serverConn) release(t *turn) {
 // frames holds buffers for responses of the usual size.
 var frames = sync.Pool{New: func() any { return new(make(frame, 0, usualFrame)) }}
 
-const usualFrame = 8 << 10
+const usualFrame = 16 << 10
 
 // response is a whole frame.
 type response struct {

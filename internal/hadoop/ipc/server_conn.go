@@ -78,7 +78,7 @@ func (s *Server) serveConn(serving context.Context, socket net.Conn, p *poller, 
 	}
 	c.watchIdleTime()
 	if p != nil && p.list.add(c) {
-		c.serveUntilIdle(false)
+		c.serveTurn(false)
 	} else {
 		c.end(c.guard((*serverConn).serveAlone))
 	}
@@ -111,7 +111,7 @@ func (c *serverConn) watchIdleTime() {
 // hangUp may be called from any goroutine. The connection's next read then fails, and ends it.
 func (c *serverConn) hangUp() {
 	if _ = c.bare.Close(); c.wake() {
-		go c.serveUntilIdle(false)
+		go c.serveTurn(false)
 	}
 }
 

@@ -23,7 +23,7 @@ type polledSocket interface {
 }
 
 // poller serves connections that have no goroutine while they are idle. One goroutine, the leader, answers their calls in turn.
-// Before anything that may be slow it has another take its place, and stays with that connection until it is idle again.
+// Before anything that may be slow it has another take its place, and stays with that connection to the end of its turn.
 type poller struct {
 	list    *watchList
 	yielded atomic.Int32
@@ -63,31 +63,29 @@ func (p *poller) lead() {
 			}
 		}
 		c := p.ready[p.next]
-		if p.next++; c.wake() && !c.serveUntilIdle(true) {
+		if p.next++; c.wake() && !c.serveTurn(true) {
 			return
 		}
 	}
 }
 
-// wake reports whether the connection was idle, and so is the caller's to serve. Otherwise its goroutine will look again.
+// wake reports whether the connection was idle, and so is the caller's to serve. Otherwise it gets another turn after this one.
 func (c *serverConn) wake() bool { return c.wakes.Add(1) == 1 }
 
-// serveUntilIdle reports whether its goroutine is still the leader.
-func (c *serverConn) serveUntilIdle(asLeader bool) (leads bool) {
-	for c.leads = asLeader; ; c.leavePlace() {
-		wakes := c.wakes.Load()
-		if err := c.guard((*serverConn).serveArrived); err != nil {
-			c.end(err)
-			return false
-		}
-		// An end that came with the last bytes is not announced again.
-		if leads = c.leads; c.polled.isDrained() && !c.ending.Load() {
-			if c.leads = false; c.wakes.CompareAndSwap(wakes, 0) {
-				return leads
-			}
-			c.leads = leads
-		}
+// serveTurn is for whoever has woken the connection. It reports whether that goroutine is still the leader.
+func (c *serverConn) serveTurn(asLeader bool) (leads bool) {
+	c.leads = asLeader
+	if err := c.guard((*serverConn).serveArrived); err != nil {
+		c.end(err)
+		return false
 	}
+	// The list does not announce again what a read has left: more bytes, or an end that came with the last.
+	more := !c.polled.isDrained() || c.ending.Load()
+	leads, c.leads = c.leads, false
+	if woken := c.wakes.Swap(0) > 1; (woken || more) && !c.poller.list.recheck(c) {
+		c.hangUp()
+	}
+	return leads
 }
 
 // leavePlace comes before anything that may be slow. Only the goroutine that reads the connection calls it.

@@ -20,6 +20,9 @@ type quickSocket struct {
 	reads   int  // since the last fill
 }
 
+// smallWrite takes the kernel some tens of microseconds.
+const smallWrite = 64 << 10
+
 // readsInATurn are as good as a wait: a client that keeps sending never makes a read wait.
 const readsInATurn = 4
 
@@ -110,7 +113,7 @@ func (s *quickSocket) Read(room []byte) (count int, err error) {
 }
 
 func (s *quickSocket) Write(data []byte) (count int, err error) {
-	if len(data) > 0 && len(data) <= usualFrame {
+	if len(data) > 0 && len(data) <= smallWrite {
 		s.out.data = data
 		if count, err = s.out.result("write", s.raw.Write(s.out.until)); err != nil || count == len(data) {
 			return count, err

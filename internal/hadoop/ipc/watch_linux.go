@@ -42,26 +42,37 @@ func newWatchList() (*watchList, error) {
 }
 
 // add reports whether the connection is watched from now on.
-func (w *watchList) add(c *serverConn) (added bool) {
-	socket, ok := c.polled.(*quickSocket)
-	if !ok {
-		return false
-	}
+func (w *watchList) add(c *serverConn) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	fd, added := w.control(unix.EPOLL_CTL_ADD, c)
+	if added {
+		size := max(len(w.conns), fd+1)
+		w.conns = slices.Grow(w.conns, size-len(w.conns))[:size]
+		w.conns[fd], c.descriptor = c, fd
+	}
+	return added
+}
+
+// recheck has the connection announced, behind those that wait, if it has input. It fails for one that is closed.
+func (w *watchList) recheck(c *serverConn) bool {
+	_, ok := w.control(unix.EPOLL_CTL_MOD, c)
+	return ok
+}
+
+func (w *watchList) control(operation int, c *serverConn) (descriptor int, ok bool) {
+	socket, quick := c.polled.(*quickSocket)
+	if !quick {
+		return 0, false
+	}
 	// Neither function runs once its file is closed.
 	_ = w.raw.Control(func(list uintptr) {
 		_ = socket.raw.Control(func(fd uintptr) {
 			event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLRDHUP | unix.EPOLLET, Fd: int32(fd)}
-			c.descriptor, added = int(fd), unix.EpollCtl(int(list), unix.EPOLL_CTL_ADD, int(fd), &event) == nil
+			descriptor, ok = int(fd), unix.EpollCtl(int(list), operation, int(fd), &event) == nil
 		})
 	})
-	if added {
-		size := max(len(w.conns), c.descriptor+1)
-		w.conns = slices.Grow(w.conns, size-len(w.conns))[:size]
-		w.conns[c.descriptor] = c
-	}
-	return added
+	return descriptor, ok
 }
 
 // remove is for a connection that has been closed, and whose descriptor may be another's by now.

@@ -7,6 +7,7 @@ type watchList struct{}
 
 func newWatchList() (*watchList, error)             { return &watchList{}, nil }
 func (*watchList) add(*serverConn) bool             { return false }
+func (*watchList) recheck(*serverConn) bool         { return false }
 func (*watchList) remove(*serverConn)               {}
 func (*watchList) wait([]*serverConn) []*serverConn { return nil }
 func (*watchList) close()                           {}
