@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/clew-project/clew/internal/hadoop/pb"
 	"github.com/clew-project/clew/internal/hadoop/token"
 	"github.com/clew-project/clew/internal/hadoop/writable"
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/model"
 	"github.com/clew-project/clew/internal/resourcemanager/lifecycle"
 	"github.com/clew-project/clew/internal/resourcemanager/renewer"
@@ -144,7 +144,7 @@ const maxTokenProblems = 3
 
 // locatingKey matches the keys that say where another cluster's NameNodes are. An application may set no other:
 // with a pattern of principals of its own, it could have the daemon show a ticket to a server that the operator has ruled out.
-var locatingKey = regexp.MustCompile(`^dfs\.(nameservices|ha\.namenodes\..*|namenode\.rpc-address.*)$`)
+var locatingKey = lazy.Regexp(`^dfs\.(nameservices|ha\.namenodes\..*|namenode\.rpc-address.*)$`)
 
 // readTokenKeys reads a Hadoop Configuration in its Writable form, which a job sends along with tokens of other clusters.
 func (rm *ResourceManager) readTokenKeys(encoded []byte) (keys []conf.Property, _ error) {
@@ -156,7 +156,7 @@ func (rm *ResourceManager) readTokenKeys(encoded []byte) (keys []conf.Property, 
 	r := writable.NewReader(encoded)
 	for range r.Count(len(encoded)) {
 		// A variable would let the job send the daemon's own settings to a host of its choice.
-		if p := (conf.Property{Key: r.Text(), Value: r.Text()}); locatingKey.MatchString(p.Key) && !strings.Contains(p.Value, "${") {
+		if p := (conf.Property{Key: r.Text(), Value: r.Text()}); locatingKey().MatchString(p.Key) && !strings.Contains(p.Value, "${") {
 			keys = append(keys, p)
 		}
 		for sources := r.Int32(); sources > 0 && r.Err() == nil; sources-- {

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/clew-project/clew/internal/conf"
+	"github.com/clew-project/clew/internal/lazy"
 )
 
 const maxConfigFiles = 256
@@ -26,9 +26,9 @@ type setting struct {
 }
 
 var (
-	includedName = regexp.MustCompile(`^([\w-]+|[^.].*\.conf)$`)
-	directive    = regexp.MustCompile(`^(include|includedir|module)\s+([^=\s].*)$`)
-	comment      = regexp.MustCompile(`(^|\s)[#;].*`)
+	includedName = lazy.Regexp(`^([\w-]+|[^.].*\.conf)$`)
+	directive    = lazy.Regexp(`^(include|includedir|module)\s+([^=\s].*)$`)
+	comment      = lazy.Regexp(`(^|\s)[#;].*`)
 )
 
 func (p *profile) read(path string) error {
@@ -42,11 +42,11 @@ func (p *profile) read(path string) error {
 	var section string
 	var blocks []string
 	for i, line := range strings.Split(string(text), "\n") {
-		line = strings.TrimSpace(comment.ReplaceAllString(line, ""))
+		line = strings.TrimSpace(comment().ReplaceAllString(line, ""))
 		key, value, isSetting := strings.Cut(line, "=")
 		key, value = strings.Trim(key, " \t*"), strings.TrimSpace(value)
 		place := fmt.Sprintf("%s:%d", path, i+1)
-		switch found := directive.FindStringSubmatch(line); {
+		switch found := directive().FindStringSubmatch(line); {
 		case found != nil:
 			if err := p.follow(found[1], found[2]); err != nil {
 				return err
@@ -77,7 +77,7 @@ func (p *profile) follow(kind, path string) error {
 	}
 	entries, err := os.ReadDir(path)
 	for i := 0; err == nil && i < len(entries); i++ {
-		if includedName.MatchString(entries[i].Name()) && !entries[i].IsDir() {
+		if includedName().MatchString(entries[i].Name()) && !entries[i].IsDir() {
 			err = p.read(filepath.Join(path, entries[i].Name()))
 		}
 	}

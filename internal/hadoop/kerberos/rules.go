@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/clew-project/clew/internal/lazy"
 )
 
 // Rules turn principals into user names, as hadoop.security.auth_to_local says. The zero value has no rule.
@@ -28,11 +30,11 @@ type rule struct {
 const maxRules = 10_000
 
 var (
-	ruleSyntax = regexp.MustCompile(`^(?:DEFAULT|RULE:\[(?P<count>\d+):(?P<format>[^\]]*)\]` +
+	ruleSyntax = lazy.Regexp(`^(?:DEFAULT|RULE:\[(?P<count>\d+):(?P<format>[^\]]*)\]` +
 		`(?P<filter>\([^)]*\))?(?P<edit>s/(?P<from>[^/]*)/(?P<to>[^/]*)/(?P<all>g)?)?)/?(?P<lower>L)?`)
-	parameter = regexp.MustCompile(`\$\d*`)
+	parameter = lazy.Regexp(`\$\d*`)
 	// A replacement is written as in Java: $1 is a group, and a backslash quotes what follows it.
-	replacementPart = regexp.MustCompile(`\\.|\$\d|\$\{\w+\}|\$`)
+	replacementPart = lazy.Regexp(`\\.|\$\d|\$\{\w+\}|\$`)
 )
 
 // ParseRules reads rules that are parted by white space.
@@ -40,7 +42,7 @@ func ParseRules(text, defaultRealm string, mit bool) (Rules, error) {
 	rules := Rules{realm: defaultRealm, mit: mit}
 	for text = strings.TrimSpace(text); text != ""; {
 		number := len(rules.rules) + 1
-		found := ruleSyntax.FindStringSubmatch(text)
+		found := ruleSyntax().FindStringSubmatch(text)
 		if number > maxRules {
 			return Rules{}, fmt.Errorf("there are more than %d rules", maxRules)
 		} else if found == nil {
@@ -56,7 +58,7 @@ func ParseRules(text, defaultRealm string, mit bool) (Rules, error) {
 }
 
 func newRule(found []string) (r rule, err error) {
-	part := func(name string) string { return found[ruleSyntax.SubexpIndex(name)] }
+	part := func(name string) string { return found[ruleSyntax().SubexpIndex(name)] }
 	r = rule{text: found[0]}
 	if part("count") == "" {
 		return r, nil
@@ -65,7 +67,7 @@ func newRule(found []string) (r rule, err error) {
 	if r.components, err = strconv.Atoi(part("count")); err != nil || r.components == 0 {
 		return r, fmt.Errorf("no principal has %s components", part("count"))
 	}
-	for _, used := range parameter.FindAllString(r.format, -1) {
+	for _, used := range parameter().FindAllString(r.format, -1) {
 		if n, err := strconv.Atoi(used[1:]); err != nil || n > r.components {
 			return r, fmt.Errorf("%s is not one of $0 to $%d", used, r.components)
 		}
@@ -76,7 +78,7 @@ func newRule(found []string) (r rule, err error) {
 		}
 	}
 	if part("edit") != "" {
-		r.to = replacementPart.ReplaceAllStringFunc(part("to"), goReplacement)
+		r.to = replacementPart().ReplaceAllStringFunc(part("to"), goReplacement)
 		r.from, err = regexp.Compile(part("from"))
 	}
 	return r, err
@@ -126,7 +128,7 @@ func (r rule) apply(name Name, defaultRealm string) (user string, fits bool) {
 	if len(parts) != r.components+1 {
 		return "", false
 	}
-	user = parameter.ReplaceAllStringFunc(r.format, func(used string) string {
+	user = parameter().ReplaceAllStringFunc(r.format, func(used string) string {
 		n, _ := strconv.Atoi(used[1:]) // newRule has checked it
 		return parts[n]
 	})

@@ -4,10 +4,10 @@ package labels
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/clew-project/clew/internal/lazy"
 	"github.com/clew-project/clew/internal/model"
 )
 
@@ -22,9 +22,9 @@ const (
 )
 
 var (
-	partitionPattern = regexp.MustCompile(`^[0-9a-zA-Z][\w-]*$`)
-	attributePattern = regexp.MustCompile(`^[0-9a-zA-Z][\w.-]*/[0-9a-zA-Z][\w-]*$`)
-	valuePattern     = regexp.MustCompile(`^([0-9a-zA-Z][\w.-]*)?$`)
+	partitionPattern = lazy.Regexp(`^[0-9a-zA-Z][\w-]*$`)
+	attributePattern = lazy.Regexp(`^[0-9a-zA-Z][\w.-]*/[0-9a-zA-Z][\w-]*$`)
+	valuePattern     = lazy.Regexp(`^([0-9a-zA-Z][\w.-]*)?$`)
 )
 
 // Attributes are values by full name, such as rm.yarn.io/os. A set of them is replaced, never changed.
@@ -60,7 +60,7 @@ func (l Labels) Has(partition string) bool {
 // AddPartition is no change for a partition that exists with the same exclusivity.
 func (l Labels) AddPartition(name string, exclusive bool) (Labels, error) {
 	switch was, known := l.Exclusive[name]; {
-	case len(name) > maxNameLength || !partitionPattern.MatchString(name):
+	case len(name) > maxNameLength || !partitionPattern().MatchString(name):
 		return l, fmt.Errorf("the label is %.300q; want up to 255 letters, digits, - and _, beginning with a letter or a digit", name)
 	case known && was != exclusive:
 		return l, fmt.Errorf("label %s exists with exclusive=%t, which cannot be changed; remove it first", name, was)
@@ -153,7 +153,7 @@ func CheckAttributes(attributes Attributes, prefix string) error {
 	}
 	for name, value := range attributes {
 		if len(name) > len(prefix)+1+maxNameLength || len(value) > maxNameLength ||
-			!attributePattern.MatchString(name) || !strings.HasPrefix(name, prefix+"/") || !valuePattern.MatchString(value) {
+			!attributePattern().MatchString(name) || !strings.HasPrefix(name, prefix+"/") || !valuePattern().MatchString(value) {
 			return fmt.Errorf("attribute %.600q is %.300q; want the prefix %s, and up to 255 letters, digits, - and _ in its name and value", name, value, prefix)
 		}
 	}
