@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/clew-project/clew/internal/client"
 	"github.com/clew-project/clew/internal/hadoop/pb"
 	"github.com/clew-project/clew/internal/hadoop/yarn"
@@ -15,6 +17,21 @@ import (
 
 // settling lets a node finish its clean-up after the last container, so that the next run does not pay for it.
 const settling = 200 * time.Millisecond
+
+// uncacheBinary has clew read from the disk, as after a boot. The kernel may keep a file that has just been written in
+// pieces of 2 MB, each resident whole once it is touched, so that memory would depend on how the binary came to be there.
+func uncacheBinary() error {
+	path, err := harness.Binary()
+	if err != nil {
+		return err
+	}
+	binary, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer binary.Close()
+	return errors.Join(binary.Sync(), unix.Fadvise(int(binary.Fd()), 0, 0, unix.FADV_DONTNEED))
+}
 
 // withCluster lends a fresh cluster, and leaves nothing of it.
 func withCluster(ctx context.Context, options harness.Options, use func(*harness.Cluster) error) (err error) {

@@ -71,6 +71,9 @@ func main() {
 func run(names []string, quick bool, picture string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	if err := uncacheBinary(); err != nil {
+		return err
+	}
 	summary := struct {
 		Measures []measure `json:"measures"`
 	}{[]measure{}}

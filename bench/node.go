@@ -133,20 +133,21 @@ func nodeMemory(ctx context.Context, quick bool) (measure, error) {
 				return 0, err
 			}
 		}
-		var readings samples
+		var readings, anonymous samples
 		wanted := 15
 		if quick {
 			wanted = 3
 		}
 		for deadline := time.Now().Add(3 * time.Minute); len(readings) < wanted; time.Sleep(time.Second) {
-			bytes, commands, err := overhead(node.Dir, command)
+			used, commands, err := overhead(node.Dir, command)
 			if err != nil || ctx.Err() != nil || time.Now().After(deadline) {
 				return 0, errors.Join(fmt.Errorf("%d of %d containers run", commands, idleContainers), err, ctx.Err())
 			}
 			if commands == idleContainers {
-				readings = append(readings, float64(bytes)/(1<<20))
+				readings, anonymous = append(readings, float64(used.Pss)/(1<<20)), append(anonymous, float64(used.Anonymous)/(1<<20))
 			}
 		}
+		fmt.Printf("no file backs %.1f MB of the %s node's memory\n", anonymous.median(), node.Kind)
 		return readings.median(), nil
 	})
 	if err != nil {
@@ -157,16 +158,16 @@ func nodeMemory(ctx context.Context, quick bool) (measure, error) {
 	return m, nil
 }
 
-// overhead adds up the PSS of the processes that work in dir, but only counts those that run the command.
-func overhead(dir, command string) (bytes uint64, commands int, err error) {
+// overhead adds up the memory of the processes that work in dir, but only counts those that run the command.
+func overhead(dir, command string) (used procfs.ProcSMapsRollup, commands int, err error) {
 	processes, err := harness.ProcessesIn(dir)
 	for _, p := range processes {
 		if strings.TrimSpace(p.Command) == command {
 			commands++
 		} else if process, err := procfs.NewProc(p.PID); err == nil {
 			memory, _ := process.ProcSMapsRollup() // one that has just ended has none
-			bytes += memory.Pss
+			used.Pss, used.Anonymous = used.Pss+memory.Pss, used.Anonymous+memory.Anonymous
 		}
 	}
-	return bytes, commands, err
+	return used, commands, err
 }
