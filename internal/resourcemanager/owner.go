@@ -111,7 +111,7 @@ func (o *owner) step(batch []command) {
 	}
 }
 
-// enqueue reports false if one of the contexts ended first.
+// enqueue reports false if one of the contexts ended first. A call does not yield while it waits for room, so that no more are read.
 func (o *owner) enqueue(ctx context.Context, c command) bool {
 	if queued := o.queued.Add(1); queued == o.warnAt {
 		if minute := time.Now().Unix() / 60; o.warned.Swap(minute) != minute {

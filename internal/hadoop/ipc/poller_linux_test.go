@@ -9,13 +9,7 @@ import (
 	"runtime"
 	"testing"
 	"time"
-
-	"google.golang.org/protobuf/types/known/wrapperspb"
 )
-
-func promptRequest(text string) []byte {
-	return must(header(1).addMethod(testProtocol, "mirror").addMessage(wrapperspb.String(text))).sealed()
-}
 
 // connect returns a connection whose first call has been answered.
 func (f *fixture) connect(t *testing.T) (*net.TCPConn, *bufio.Reader) {

@@ -37,13 +37,20 @@ func (m mirrored) AppendTo(b []byte) ([]byte, error) {
 func (f *fixture) handleMirror() {
 	mirror.HandlePromptly(f.server, func(ctx context.Context, _ Caller, body []byte) (Reply, error) {
 		request, err := mirror.Decode(body)
-		if request.GetValue() == "yield" {
+		switch request.GetValue() {
+		case "hold":
+			<-f.release
+		case "yield":
 			Yield(ctx)
 			f.waiting <- struct{}{}
 			<-f.release
 		}
 		return mirrored(request.GetValue()), err
 	})
+}
+
+func promptRequest(text string) []byte {
+	return must(header(1).addMethod(testProtocol, "mirror").addMessage(wrapperspb.String(text))).sealed()
 }
 
 // The calls share one read buffer, so each must be done with it, or have its own copy, before the next is read.
@@ -98,15 +105,14 @@ func TestARepeatedCallIsStillCheckedForItsVersion(t *testing.T) {
 
 // Were one of these to keep its poller, it would do so until a timeout that this server puts off for an hour.
 func TestSlowClientsHoldUpNobody(t *testing.T) {
-	prompt := func(size int) []byte {
-		return must(header(1).addMethod(testProtocol, "mirror").addMessage(wrapperspb.String(strings.Repeat("x", size)))).sealed()
-	}
+	prompt := func(size int) []byte { return promptRequest(strings.Repeat("x", size)) }
 	for name, c := range map[string]struct{ first, stall []byte }{
-		"no login":        {nil, []byte("hrpc")},
-		"half a frame":    {slices.Concat(simpleLogin(), prompt(1)), prompt(100)[:50]},
-		"a yielding call": {slices.Concat(simpleLogin(), prompt(1)), must(header(2).addMethod(testProtocol, "mirror").addMessage(wrapperspb.String("yield"))).sealed()},
-		"a long call":     {slices.Concat(simpleLogin(), request("x")), request("wait")},
-		"not reading":     {slices.Concat(simpleLogin(), prompt(1)), must(header(2).addMethod(testProtocol, "mirror").addMessage(wrapperspb.String("vast"))).sealed()},
+		"no login":           {nil, []byte("hrpc")},
+		"half a frame":       {slices.Concat(simpleLogin(), prompt(1)), prompt(100)[:50]},
+		"a yielding call":    {slices.Concat(simpleLogin(), prompt(1)), promptRequest("yield")},
+		"many calls at once": {slices.Concat(simpleLogin(), prompt(1)), append(slices.Repeat(prompt(1), callsInATurn), promptRequest("hold")...)},
+		"a long call":        {slices.Concat(simpleLogin(), request("x")), request("wait")},
+		"not reading":        {slices.Concat(simpleLogin(), prompt(1)), promptRequest("vast")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // for one poller

@@ -130,7 +130,7 @@ func (c *serverConn) end(err error) {
 	if timer := c.idle.Swap(nil); timer != nil {
 		timer.Stop()
 	}
-	c.in = nil // a stopped timer keeps the connection in memory for a while
+	c.returnBuffer()
 	c.finish()
 }
 

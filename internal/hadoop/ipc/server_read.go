@@ -14,6 +14,9 @@ var lentReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, le
 
 var noDeadline time.Time
 
+// callsInATurn is how many of one connection a leader starts while others wait.
+const callsInATurn = 2
+
 // serveArrived starts the calls that have begun to arrive on a polled connection.
 // Unless they are wrapped, it borrows the buffer for them.
 func (c *serverConn) serveArrived() (err error) {
@@ -24,18 +27,25 @@ func (c *serverConn) serveArrived() (err error) {
 	if !c.hasUnread() {
 		err = c.polled.fill(c.nearestBuffer())
 	}
-	for err == nil && c.hasUnread() {
+	for calls := 0; err == nil && c.hasUnread(); calls++ {
+		if calls == callsInATurn {
+			c.leavePlace()
+		}
 		err = c.serveNext()
 	}
 	// An error has the request's header, which lies in the buffer.
 	if err == nil && c.in == c.nearestBuffer() {
-		if c.in.Size() == lentBuffer {
-			c.in.Reset(nil)
-			lentReaders.Put(c.in)
-		}
-		c.in = nil
+		c.returnBuffer()
 	}
 	return err
+}
+
+func (c *serverConn) returnBuffer() {
+	if c.in != nil && c.in.Size() == lentBuffer {
+		c.in.Reset(nil)
+		lentReaders.Put(c.in)
+	}
+	c.in = nil
 }
 
 // serveAlone is for a connection that no poller takes. It returns when that is to end.

@@ -17,13 +17,13 @@ type quickSocket struct {
 	in, out transfer
 	probing bool // a read does not wait
 	drained bool // the last read took all that had come
-	reads   int  // since the last fill
+	reads   int  // since the last fill, on a server
 }
 
 // smallWrite takes the kernel some tens of microseconds.
 const smallWrite = 64 << 10
 
-// readsInATurn are as good as a wait: a client that keeps sending never makes a read wait.
+// Reads past readsInATurn count as slow: a client that keeps sending never makes one wait.
 const readsInATurn = 4
 
 // transfer is one direction of a socket. One goroutine at a time uses it.
@@ -92,13 +92,13 @@ func (s *quickSocket) fill(in *bufio.Reader) error {
 }
 
 func (s *quickSocket) Read(room []byte) (count int, err error) {
-	if len(room) == 0 || len(room) > lentBuffer {
+	if s.in.beforeWait != nil {
+		s.reads++
+	}
+	if len(room) == 0 || len(room) > lentBuffer || s.reads > readsInATurn {
 		s.in.mayWait()
 		s.drained = false
 		return s.TCPConn.Read(room)
-	}
-	if s.reads++; s.reads > readsInATurn {
-		s.in.mayWait()
 	}
 	if s.in.data = room; s.probing {
 		err = s.raw.Control(s.in.once) // which heeds no deadline that an earlier call has left

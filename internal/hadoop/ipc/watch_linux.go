@@ -18,6 +18,7 @@ type watchList struct {
 
 	events [128]unix.EpollEvent
 	count  int
+	streak int                          // polls since the last that found nothing
 	poll   func(fd uintptr) (done bool) // is pollOnce, bound once
 
 	mu    sync.Mutex
@@ -84,12 +85,30 @@ func (w *watchList) remove(c *serverConn) {
 	}
 }
 
+// longStreak is more polls in a row than find input on a server that has time to spare.
+const longStreak = 4
+
+// pollOnce tells Go's scheduler of its call only in a long streak. That wakes the monitor thread,
+// without which a leader that never runs out of input would not be preempted, nor any other socket looked at.
 func (w *watchList) pollOnce(fd uintptr) (done bool) {
-	count, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, fd, uintptr(unsafe.Pointer(&w.events)), uintptr(len(w.events)), 0, 0, 0)
-	if w.count = 0; errno == 0 {
-		w.count = int(count)
+	var err error
+	if w.streak++; w.streak%longStreak == 0 {
+		w.count, err = unix.EpollWait(int(fd), w.events[:], 0)
+	} else {
+		w.count, err = pollQuietly(fd, w.events[:])
 	}
-	return w.count > 0 || errno == unix.EINTR
+	if w.count <= 0 {
+		w.count, w.streak = 0, 0
+	}
+	return w.count > 0 || errors.Is(err, unix.EINTR)
+}
+
+func pollQuietly(fd uintptr, events []unix.EpollEvent) (int, error) {
+	count, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, fd, uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(count), nil
 }
 
 // wait appends connections that may have input to an empty list. It leaves it empty once the watchList is closed.
