@@ -1,7 +1,7 @@
 // Package startup holds off the garbage collector while the process starts. The packages' initialisers alone
 // would set off a collection, which frees next to nothing and delays each command.
 //
-// It imports only the runtime's own packages, so that Go initialises it before those that allocate much.
+// It imports only the standard library, so that Go initialises it while the heap is still too small for one.
 package startup
 
 import (

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 )
@@ -73,10 +74,7 @@ func TestAClientThatKeepsSendingHoldsUpNobody(t *testing.T) {
 	defer cancel()
 	conn, in := f.connect(t)
 	go func() { _, _ = io.Copy(io.Discard, in) }()
-	var many []byte
-	for range 1000 {
-		many = append(many, promptRequest("again")...)
-	}
+	many := slices.Repeat(promptRequest("again"), 1000)
 	go func() {
 		for err := error(nil); err == nil && ctx.Err() == nil; {
 			_, err = conn.Write(many)

@@ -14,7 +14,7 @@ var lentReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, le
 
 var noDeadline time.Time
 
-// callsInATurn is how many of one connection a leader starts while others wait.
+// callsInATurn is how many of one connection's calls a leader starts before it leaves its place.
 const callsInATurn = 2
 
 // serveArrived starts the calls that have begun to arrive on a polled connection.
