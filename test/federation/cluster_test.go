@@ -89,8 +89,8 @@ func (f federated) startDaemons() {
 	for n := 1; n <= 2; n++ {
 		f.StartRM(harness.Clew, fmt.Sprint("rm", n))
 		f.StartNM(harness.Clew, n)
+		f.AwaitNodes(n) // two that start in the same millisecond would issue the same application ids
 	}
-	f.AwaitNodes(2)
 	f.awaitEmptyRecords()
 }
 
